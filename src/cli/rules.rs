@@ -1,0 +1,10 @@
+//! Subcommands.
+
+use std::process::ExitCode;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {}
+
+pub fn run(command: &Command) -> anyhow::Result<ExitCode> {
+    match *command {}
+}

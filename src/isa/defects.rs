@@ -1,0 +1,91 @@
+//! Memory instructions that no hardware can run as written.
+
+use super::{Access, Code, Dialect, Family, Field, ImageKind, Lanes, RegClass};
+use crate::target::{Features, Target};
+
+/// What is wrong with `access`, if anything. Much of this passes llc's verifier.
+pub fn defect(code: &Code, access: &Access) -> Option<String> {
+    let Code { function, target, .. } = code;
+    let (form, opcode) = (&access.form, function.opcode(access.inst));
+    if !has_opcode(access, opcode, target) {
+        return Some(format!("{} has no {opcode}", target.cpu.name));
+    }
+    if !has_offset(access, opcode, target) {
+        let offsets: Vec<String> =
+            access.operands(Field::Offset).map(|operand| function.slice(operand.span).into()).collect();
+        return Some(format!("offset {} is out of range for {opcode} on {}", offsets.join(", "), target.cpu.name));
+    }
+    let mut registers = form.packing(target).registers(access.lanes);
+    if let Some(kind) = form.image {
+        if kind != ImageKind::Query && function.memory(access.inst).is_empty() {
+            return Some("missing memory operand from image instruction".into());
+        }
+        if form.d16 && target.generation() < 8 {
+            return Some(format!("{} has no D16 image instructions", target.cpu.name));
+        }
+        registers = image_registers(access, kind, target);
+        if !image_registers_fit(access, kind, registers, target) {
+            let named = access.image_registers;
+            return Some(format!("{opcode} has {named} data registers, but dmask, d16, tfe and lwe make {registers}"));
+        }
+        registers = access.image_registers;
+    }
+    let values = function.defs(access.inst).iter().chain(access.operands(Field::Data));
+    let expected = registers / access.operands(Field::Data).count().max(1) as u32;
+    let found = values
+        .filter_map(|operand| RegClass::of_operand(function, operand))
+        .map(RegClass::dwords)
+        .find(|&found| found != expected)?;
+    (form.family != Family::Generic)
+        .then(|| format!("{opcode} moves {expected} dwords, but its data register has {found}"))
+}
+
+fn has_opcode(access: &Access, opcode: &str, target: &Target) -> bool {
+    let (form, generation) = (&access.form, target.generation());
+    let spelling = match form.family {
+        Family::Scalar | Family::ScalarBuffer => {
+            (generation == 7 || !opcode.ends_with("_ci")) && (generation >= 9 || !opcode.contains("_SGPR_IMM"))
+        }
+        Family::Buffer | Family::TypedBuffer => {
+            (generation < 8 || !form.has_mode("_ADDR64")) && form.tail.starts_with("_VBUFFER") == (generation >= 12)
+        }
+        Family::Flat => generation >= 7,
+        Family::Global | Family::Scratch => generation >= 9,
+        Family::Lds => generation >= 9 || form.tail.is_empty(),
+        Family::Generic => true,
+        Family::Image => {
+            let encoding = match generation {
+                _ if target.has(Features::UNIFIED_AGPRS) => "90a",
+                ..=9 => "",
+                10 => "10",
+                11 => "11",
+                _ => "12",
+            };
+            return !target.has(Features::NO_IMAGES)
+                && form.tail.split_once("_gfx").map_or("", |(_, suffix)| suffix) == encoding;
+        }
+    };
+    spelling && form.has_width(access.lanes, target)
+}
+
+fn has_offset(access: &Access, opcode: &str, target: &Target) -> bool {
+    let in_a_byte =
+        access.operands(Field::Offset).all(|offset| offset.imm().is_some_and(|offset| (0..=255).contains(&offset)));
+    match access.lanes {
+        Lanes::Pair { .. } => in_a_byte,
+        _ if access.form.family.is_scalar() && target.generation() == 7 && !opcode.ends_with("_ci") => in_a_byte,
+        lanes => access.form.has_offset(lanes, target, Dialect::Llvm19),
+    }
+}
+
+fn image_registers(access: &Access, kind: ImageKind, target: &Target) -> u32 {
+    let four_values = kind == ImageKind::Gather && !access.form.head.ends_with("_X");
+    let lanes = if four_values { Lanes::Channels(0xf) } else { access.lanes };
+    access.form.packing(target).registers(lanes) + u32::from(access.is_set(Field::Tfe) || access.is_set(Field::Lwe))
+}
+
+fn image_registers_fit(access: &Access, kind: ImageKind, expected: u32, target: &Target) -> bool {
+    // gfx810 and GFX9 count the registers of D16 stores and gathers as if they were unpacked.
+    let padded = access.form.d16 && target.generation() <= 9 && matches!(kind, ImageKind::Store | ImageKind::Gather);
+    access.image_registers == expected || (padded && access.image_registers > expected)
+}

@@ -1,0 +1,39 @@
+//! The kernel-argument segment, which can be read from end to end on every path.
+
+use super::Code;
+
+/// A kernel's arguments in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KernargSegment<'a> {
+    /// The physical registers that hold its address on entry, with the `$`.
+    pub pointer: &'a str,
+    /// Its size.
+    pub bytes: i64,
+}
+
+impl<'a> KernargSegment<'a> {
+    /// The segment of a kernel, sized as `AMDGPUSubtarget::getKernArgSegmentSize` does.
+    /// Where the IR is missing, only the explicit arguments count.
+    pub fn of(code: &Code<'a>) -> Option<Self> {
+        let pointer = code.function.property("kernargSegmentPtr")?.split('\'').nth(1)?;
+        let explicit: u32 = code.function.property("explicitKernArgSize")?.parse().ok()?;
+        let explicit = u64::from(explicit);
+        let bytes = match code.ir.triple().and_then(|triple| triple.split('-').nth(2)).zip(code.ir_function) {
+            Some((_, function)) if function.calling_convention() != Some("amdgpu_kernel") => return None,
+            Some((system @ ("amdhsa" | "mesa3d"), function))
+                if function.attribute("amdgpu-no-implicitarg-ptr").is_none() =>
+            {
+                let declared =
+                    function.attribute("amdgpu-implicitarg-num-bytes").and_then(|bytes| bytes.parse::<u32>().ok());
+                // Without the module flag the version depends on llc's options, so take the smaller size.
+                let by_version = if code.ir.module_flag("amdhsa_code_object_version") >= Some(500) { 256 } else { 56 };
+                let (implicit, align) = if system == "amdhsa" { (declared.unwrap_or(by_version), 8) } else { (16, 4) };
+                if implicit == 0 { explicit } else { explicit.next_multiple_of(align) + u64::from(implicit) }
+            }
+            Some(("amdhsa" | "mesa3d" | "amdpal", _)) | None => explicit,
+            // Other systems put 36 bytes of grid sizes first.
+            Some(_) => explicit + 36,
+        };
+        Some(Self { pointer, bytes: bytes.next_multiple_of(4) as i64 })
+    }
+}

@@ -1,0 +1,1 @@
+//! Driving llc and the plugin.

@@ -1,0 +1,1 @@
+//! The alternatives, as JSON, text and HTML.

@@ -1,0 +1,1 @@
+//! Reference semantics and soundness properties.
