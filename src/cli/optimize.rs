@@ -8,12 +8,13 @@ use anyhow::{Context, ensure};
 use egmerge::{Options, Outcome};
 
 use super::args::OptimizerArgs;
-use super::files::{self, Input};
+use super::files;
+use super::toolchain::ir::{IrArgs, Lowered};
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// MIR files; `-` is standard input
+    /// MIR files, or LLVM IR as .ll or .bc; `-` is standard input
     #[arg(value_name = "IN", required = true)]
     inputs: Vec<PathBuf>,
 
@@ -32,6 +33,9 @@ pub struct Args {
     /// Print each function's memory instructions, before and after, on standard error
     #[arg(long)]
     stats: bool,
+
+    #[command(flatten)]
+    ir: IrArgs,
 
     #[command(flatten)]
     optimizer: OptimizerArgs,
@@ -61,9 +65,13 @@ impl Args {
             !self.inputs.iter().any(|input| files::is_standard_stream(input)),
             "standard input has no name for --out-dir or --in-place"
         );
-        let Some(directory) = &self.out_dir else { return Ok(self.inputs.clone()) };
+        let names: Vec<PathBuf> = self.inputs.iter().map(|input| self.ir.result_name(input)).collect();
+        let Some(directory) = &self.out_dir else {
+            ensure!(names == self.inputs, "--in-place works only from MIR to MIR; use -o or --out-dir");
+            return Ok(names);
+        };
         let outputs: Vec<PathBuf> =
-            self.inputs.iter().map(|input| directory.join(input.file_name().unwrap_or_default())).collect();
+            names.iter().map(|name| directory.join(name.file_name().unwrap_or_default())).collect();
         let mut seen = BTreeSet::new();
         for output in &outputs {
             ensure!(seen.insert(output), "two inputs would both be written to {}", output.display());
@@ -74,7 +82,10 @@ impl Args {
 }
 
 fn optimize_file(path: &Path, output: &Path, args: &Args, options: &Options) -> anyhow::Result<()> {
-    let input = Input::read(path)?;
+    let input = match args.ir.lower(path, &options.target, args.stats)? {
+        Lowered::Mir(input) => input,
+        Lowered::Code(bytes) => return files::write(output, &bytes),
+    };
     let optimized = egmerge::optimize(&input.text, options).map_err(|error| input.error(&error))?;
     input.print(optimized.functions.iter().flat_map(|function| &function.warnings));
     if args.stats {

@@ -1,0 +1,140 @@
+// The pass that takes the place of si-load-store-opt. It decides nothing: a function goes to
+// `egmerge serve` as text, and edits come back.
+
+// Written by `egmerge plugin`: FUNCTION_NAME, PROTOCOL and OPTIONS.
+#include "settings.h"
+
+#include "connection.h"
+#include "llvm/CodeGen/MachineFunctionPass.h"
+#include "llvm/CodeGen/MachineOptimizationRemarkEmitter.h"
+#include "llvm/CodeGen/TargetPassConfig.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/PassInfo.h"
+#include "llvm/PassRegistry.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Target/RegisterTargetPassConfigCallback.h"
+#include <dlfcn.h>
+
+namespace egmerge {
+namespace {
+
+// The command line of the child. A link to the program lies next to this library.
+std::vector<std::string> &serverCommand() {
+  static std::vector<std::string> Arguments = [] {
+    Dl_info Library{};
+    dladdr(reinterpret_cast<void *>(&serverCommand), &Library);
+    SmallString<256> Program;
+    sys::fs::real_path(Library.dli_fname, Program);
+    sys::path::remove_filename(Program);
+    sys::path::append(Program, "egmerge");
+    return std::vector<std::string>{Program.str().str(), "serve", PROTOCOL};
+  }();
+  return Arguments;
+}
+
+// Each `-egmerge-NAME` is handed on as `--NAME`. LLVM keeps the options until the process ends.
+const bool OptionsAreRegistered = [] {
+  static cl::OptionCategory Category("egmerge options");
+  for (const auto &Option : OPTIONS) {
+    std::string Flag = "--" + StringRef(Option.Name).split('-').second.str();
+    auto HandOn = [Flag, &Option](const std::string &Value) {
+      serverCommand().push_back(Option.TakesValue ? Flag + '=' + Value : Flag);
+    };
+    new cl::list<std::string>(StringRef(Option.Name), cl::desc(Option.Help), cl::cat(Category), cl::callback(HandOn),
+                              Option.TakesValue ? cl::ValueRequired : cl::ValueDisallowed);
+  }
+  return true;
+}();
+
+class MergePass : public MachineFunctionPass {
+public:
+  static char ID;
+
+  MergePass() : MachineFunctionPass(ID) {}
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.setPreservesCFG();
+    MachineFunctionPass::getAnalysisUsage(Usage);
+  }
+
+  bool doFinalization(Module &) override {
+    Server.reset();
+    return false;
+  }
+
+  bool runOnMachineFunction(MachineFunction &MF) override {
+    auto HasAccess = [](const MachineBasicBlock &Block) {
+      return any_of(Block, [](const MachineInstr &MI) { return MI.mayLoadOrStore(); });
+    };
+    if (IsMisconfigured || skipFunction(MF.getFunction()) || none_of(MF, HasAccess))
+      return false;
+    Expected<bool> Changed = optimize(MF);
+    if (Changed)
+      return *Changed;
+    Server.reset();
+    warn(MF, "left unmerged: " + toString(Changed.takeError()));
+    return false;
+  }
+
+private:
+  std::optional<Connection> Server;
+  bool IsMisconfigured = false;
+  // Names of opcodes and registers. They are slow to index and the same for all subtargets.
+  std::optional<PerTargetMIParsingState> Names;
+
+  Expected<bool> optimize(MachineFunction &MF) {
+    if (!Server)
+      Server.emplace(serverCommand());
+    Description Described(MF);
+    Expected<std::vector<Command>> Commands = Server->ask(MF.getName(), Described.Text);
+    if (!Commands)
+      return Commands.takeError();
+    for (const Command &Message : *Commands) {
+      if (Message.Verb == "warning") {
+        warn(MF, Message.Text);
+      } else if (Message.Verb == "error") {
+        IsMisconfigured = true;
+        MF.getFunction().getContext().emitError("egmerge: " + Message.Text);
+      }
+    }
+    if (none_of(*Commands, std::mem_fn(&Command::isEdit)))
+      return false;
+
+    if (!Names)
+      Names.emplace(MF.getSubtarget());
+    Editor Edits(MF, Described, *Commands);
+    if (Error Failure = Edits.prepare(*Names))
+      return Failure;
+    MachineOptimizationRemarkEmitter Remarks(MF, nullptr);
+    for (const Command &Message : *Commands) {
+      if (Message.Verb == "remark" && Message.Place < Described.Instructions.size()) {
+        const MachineInstr &At = *Described.Instructions[Message.Place];
+        Remarks.emit([&] {
+          return MachineOptimizationRemark("egmerge", "Merged", At.getDebugLoc(), At.getParent()) << Message.Text;
+        });
+      }
+    }
+    Edits.apply();
+    return true;
+  }
+
+  static void warn(const MachineFunction &MF, const Twine &Message) {
+    MF.getFunction().getContext().diagnose(
+        DiagnosticInfoGeneric("egmerge: in function " + MF.getName() + ": " + Message, DS_Warning));
+  }
+};
+
+char MergePass::ID = 0;
+
+RegisterPass<MergePass> Registration("egmerge", "Merge memory instructions with egmerge");
+
+RegisterTargetPassConfigCallback Substitution([](TargetMachine &TM, legacy::PassManagerBase &, TargetPassConfig *Config) {
+  const PassInfo *Stock = PassRegistry::getPassRegistry()->getPassInfo(StringRef("si-load-store-opt"));
+  if (Stock && TM.getTargetTriple().isAMDGCN())
+    Config->substitutePass(Stock->getTypeInfo(), &MergePass::ID);
+});
+
+} // namespace
+} // namespace egmerge
