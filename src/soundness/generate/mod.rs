@@ -1,0 +1,215 @@
+//! Whole MIR functions, made from random bytes.
+//!
+//! Every recipe gives a function that llc's verifier accepts and that names its own CPU. Its
+//! memory operands are honest wherever its arguments do not happen to overlap or wrap; the
+//! interpreter notices the worlds in which they do, and leaves those out.
+
+mod address;
+mod dice;
+mod flow;
+mod image;
+mod linear;
+mod site;
+mod text;
+mod values;
+
+use std::ops::Range;
+
+use dice::{Dice, Throw};
+use flow::Region;
+use proptest::prelude::*;
+use site::{KERNARG_REGISTER, Site, Traits, has_family};
+use text::{Text, Value};
+
+use crate::isa::Family;
+use crate::target::{Cpu, Target};
+
+const KERNARG_BYTES: i64 = 40;
+const MAX_STATEMENTS: usize = 12;
+
+/// One CPU for each way in which memory instructions differ.
+#[rustfmt::skip]
+const CPUS: [&str; 14] = [
+    "gfx900", "gfx1030", "gfx1100", "gfx1200", "gfx1200", "gfx1200", "gfx803", "gfx700", "gfx600", "gfx1010", "gfx90a",
+    "gfx942", "gfx801", "gfx810",
+];
+
+/// The family of a function's main site, repeated by how much there is to get wrong.
+#[rustfmt::skip]
+const THEMES: [Family; 18] = [
+    Family::Scalar, Family::Scalar, Family::Scalar, Family::ScalarBuffer, Family::Image, Family::Image, Family::Image,
+    Family::Global, Family::Global, Family::Global, Family::Buffer, Family::Buffer, Family::TypedBuffer, Family::Lds,
+    Family::Lds, Family::Flat, Family::Scratch, Family::Generic,
+];
+
+/// The random bytes that stand for one function.
+#[derive(Clone, Debug)]
+pub struct Recipe {
+    /// For the function as a whole, and for each of its two sites.
+    headings: [Throw; 3],
+    statements: Vec<Throw>,
+}
+
+impl Recipe {
+    /// Any recipe. It shrinks to fewer and plainer statements.
+    pub fn strategy() -> impl Strategy<Value = Self> {
+        let throw = || prop::array::uniform32(any::<u8>());
+        (prop::collection::vec(throw(), 1..=MAX_STATEMENTS), prop::array::uniform3(throw()))
+            .prop_map(|(statements, headings)| Self { headings, statements })
+    }
+
+    /// The recipe that a fuzzer's input stands for.
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        let mut throws = bytes.as_chunks().0.iter().copied();
+        let headings = std::array::from_fn(|_| throws.next().unwrap_or_default());
+        Self { headings, statements: throws.take(4 * MAX_STATEMENTS).collect() }
+    }
+
+    /// The family of most of the function's accesses.
+    pub fn theme(&self) -> Family {
+        Dice::new(&self.headings[0]).pick(&THEMES)
+    }
+
+    /// The function as a MIR file.
+    pub fn to_mir(&self) -> String {
+        let mut dice = Dice::new(&self.headings[0]);
+        let theme = dice.pick(&THEMES);
+        let features = [
+            if dice.one_in(3) { "-xnack" } else { "" },
+            if dice.one_in(4) { "+wavefrontsize64" } else { "" },
+            if dice.one_in(4) { "+relaxed-buffer-oob-mode" } else { "" },
+        ];
+        let features = features.into_iter().filter(|feature| !feature.is_empty()).collect::<Vec<_>>().join(",");
+        let texts = CPUS.iter().cycle().skip(dice.below(CPUS.len())).filter_map(|name| Cpu::named(name));
+        let mut text = texts
+            .map(|cpu| Text::new(Target::new(cpu, &features)))
+            .find(|text| has_family(theme, text))
+            .expect("some CPU has it");
+        let other = dice.pick(&[
+            theme,
+            theme,
+            theme,
+            Family::Global,
+            Family::Global,
+            Family::Flat,
+            Family::Buffer,
+            Family::Lds,
+        ]);
+        let other = if other.is_scalar() { Family::Global } else { other };
+        let other = if has_family(other, &text) { other } else { Family::Buffer };
+        if text.generation() < 9 && (theme == Family::Lds || other == Family::Lds) {
+            text.line("$m0 = S_MOV_B32 -1".into());
+        }
+        let sites = [(0, theme), (1, other)]
+            .map(|(which, family)| Site::new(family, which, &mut text, &mut Dice::new(&self.headings[1 + which])));
+        let is_kernel = sites[0].mode == site::Mode::Kernarg;
+        let mut generator = Generator {
+            text,
+            sites,
+            is_shader: !is_kernel,
+            regions: Vec::new(),
+            unused: Vec::new(),
+            promises: Vec::new(),
+            constants: 0,
+        };
+        let (interludes, strangers, twists) = (dice.pick(&[0, 2, 4, 7]), dice.pick(&[0, 2, 4]), dice.pick(&[0, 2, 5]));
+        for throw in &self.statements {
+            let mut dice = Dice::new(throw);
+            if dice.chance(interludes, 16) {
+                generator.interlude(&mut dice);
+            } else {
+                let (which, twisted) = (dice.chance(strangers, 16).into(), dice.chance(twists, 16));
+                generator.access(which, twisted, &mut dice);
+            }
+        }
+        let cpu = generator.text.target.cpu.name;
+        let body = generator.finish().finish(dice.one_in(2));
+        let relaxes_typed = theme == Family::TypedBuffer && dice.chance(2, 3);
+        module(cpu, &features, is_kernel, relaxes_typed, theme == Family::Generic, &body)
+    }
+}
+
+/// The IR holds only what the body refers to, to keep counterexamples short.
+fn module(cpu: &str, features: &str, is_kernel: bool, relaxes_typed: bool, is_generic: bool, body: &str) -> String {
+    let only_if = |needed: bool, text: &str| String::from(if needed { text } else { "" });
+    let convention = if is_kernel { "amdgpu_kernel" } else { "amdgpu_ps" };
+    let pointers =
+        only_if(body.contains("%ir."), "ptr addrspace(1) %p, ptr addrspace(1) %q, ptr addrspace(1) noalias %own");
+    let scopes = only_if(
+        body.contains(", !"),
+        "  !0 = distinct !{!0}\n  !1 = distinct !{!1, !0}\n  !2 = distinct !{!2, !0}\n  !3 = !{!1}\n  !4 = !{!2}\n",
+    );
+    let flags =
+        only_if(relaxes_typed, "  !llvm.module.flags = !{!5}\n  !5 = !{i32 7, !\"amdgpu.tbuffer.oob.mode\", i32 1}\n");
+    let generic = only_if(is_generic, "legalized: true\nregBankSelected: true\n");
+    let kernarg = format!(
+        "machineFunctionInfo:\n  explicitKernArgSize: {KERNARG_BYTES}\n  argumentInfo:\n    \
+         kernargSegmentPtr: {{ reg: '$sgpr{KERNARG_REGISTER}_sgpr{}' }}\n",
+        KERNARG_REGISTER + 1
+    );
+    let kernarg = only_if(is_kernel, &kernarg);
+    format!(
+        "--- |\n  target triple = \"amdgcn-amd-amdpal\"\n  define {convention} void @generated({pointers}) #0 {{\n    ret void\n  }}\n  \
+         attributes #0 = {{ \"target-cpu\"=\"{cpu}\" \"target-features\"=\"{features}\" }}\n{scopes}{flags}...\n\
+         ---\nname: generated\ntracksRegLiveness: true\n{generic}{kernarg}body: |\n{body}...\n"
+    )
+}
+
+/// Bytes of a site that the function writes, or says that nobody writes.
+struct Promise {
+    which: usize,
+    bytes: Range<i64>,
+    written: bool,
+}
+
+struct Generator {
+    text: Text,
+    sites: [Site; 2],
+    is_shader: bool,
+    /// The open branches, loops and changes of EXEC, outermost first.
+    regions: Vec<Region>,
+    /// Results that are still waiting for a use, oldest first.
+    unused: Vec<Value>,
+    promises: Vec<Promise>,
+    /// How many constants stores have written.
+    constants: i32,
+}
+
+impl Generator {
+    fn access(&mut self, which: usize, twisted: bool, dice: &mut Dice) {
+        let mut traits = self.sites[which].traits;
+        if twisted {
+            traits.twist(dice);
+        }
+        match self.sites[which].family {
+            Family::Image => self.image_access(which, traits, dice),
+            _ => self.linear_access(which, traits, dice),
+        }
+    }
+
+    /// Keeps stores and constant loads of one site apart, and says whether the access may store.
+    fn keep_promises(&mut self, which: usize, bytes: Range<i64>, store: bool, traits: &mut Traits) -> bool {
+        let meets = |written| {
+            let overlaps = |other: &Range<i64>| other.start < bytes.end && bytes.start < other.end;
+            self.promises.iter().any(|other| other.which == which && other.written == written && overlaps(&other.bytes))
+        };
+        let store = store && !meets(false);
+        if store || meets(true) {
+            (traits.invariant, traits.no_clobber) = (false, false);
+        }
+        if store || traits.invariant || (traits.no_clobber && !self.regions.is_empty()) {
+            self.promises.push(Promise { which, bytes, written: store });
+        }
+        store
+    }
+
+    fn finish(mut self) -> Text {
+        self.read_scc();
+        while !self.regions.is_empty() {
+            self.close();
+        }
+        let uses: String = self.unused.iter().map(|value| format!(", implicit {value}")).collect();
+        self.text.line(format!("S_ENDPGM 0{uses}"));
+        self.text
+    }
+}
