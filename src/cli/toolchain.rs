@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use egmerge::Options;
-use egmerge::llvm::{self, Held, Llc, Plugin};
+use egmerge::llvm::{self, Llc, Plugin};
 
 use super::args::OptimizerArgs;
 use super::files;
@@ -47,7 +47,7 @@ pub struct ServeArgs {
 
     /// Hold a function back to spare registers: LEVEL:FUNCTION, with tight, local or untouched
     #[arg(long)]
-    restrain: Vec<Held>,
+    restrain: Vec<String>,
 
     #[command(flatten)]
     optimizer: OptimizerArgs,
@@ -80,7 +80,14 @@ fn serve(args: &ServeArgs) -> anyhow::Result<()> {
     );
     // Functions come one at a time, and the build that runs the compiler has the other cores.
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
-    let restraints = args.restrain.iter().map(|Held(name, level)| (name.clone(), *level)).collect();
-    let options = args.optimizer.options().map(|options| Options { restraints, ..options });
-    Ok(llvm::serve(io::stdin().lock(), io::stdout().lock(), options.map_err(|error| format!("{error:#}")))?)
+    // Wrong options go to the plugin, which makes them an error of the compiler.
+    let options = args.options().map_err(|error| format!("{error:#}"));
+    Ok(llvm::serve(io::stdin().lock(), io::stdout().lock(), options)?)
+}
+
+impl ServeArgs {
+    fn options(&self) -> anyhow::Result<Options> {
+        let restraints = self.restrain.iter().map(|text| llvm::parse_restraint(text).map_err(anyhow::Error::msg));
+        Ok(Options { restraints: restraints.collect::<Result<_, _>>()?, ..self.optimizer.options()? })
+    }
 }

@@ -4,7 +4,6 @@
 //! llc's, and a function that came out worse is held back one step further.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 
 use super::{Compiled, Error, Measured, Metric, Plugin, Unit, measure};
 use crate::Restraint;
@@ -18,19 +17,11 @@ const LADDER: [(Restraint, &str); 4] = [
 ];
 const LAST: usize = LADDER.len() - 1;
 
-/// A function that is held back: `LEVEL:FUNCTION`.
-#[derive(Clone, Debug)]
-pub struct Held(pub String, pub Restraint);
-
-impl FromStr for Held {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let parse =
-            |(level, name): (&str, &str)| Some(Self(name.into(), LADDER.iter().find(|step| step.1 == level)?.0));
-        let levels = LADDER.map(|(_, name)| name).join(", ");
-        text.split_once(':').and_then(parse).ok_or(format!("expected LEVEL:FUNCTION, where LEVEL is one of {levels}"))
-    }
+/// Reads `LEVEL:FUNCTION`, the value of the plugin's option `-egmerge-restrain`.
+pub fn parse_restraint(text: &str) -> Result<(String, Restraint), String> {
+    let parse = |(level, name): (&str, &str)| Some((name.into(), LADDER.iter().find(|step| step.1 == level)?.0));
+    let levels = LADDER.map(|(_, name)| name).join(", ");
+    text.split_once(':').and_then(parse).ok_or(format!("`{text}` is not LEVEL:FUNCTION, with one of {levels}"))
 }
 
 /// The assembly in which no function is worse off than in `stock` because of a merge, and the

@@ -14,7 +14,7 @@ mod server;
 mod unit;
 
 pub use assembly::{Measured, Metric, measure};
-pub use closed_loop::{Held, compile_without_harm};
+pub use closed_loop::{compile_without_harm, parse_restraint};
 pub use comparison::{Comparison, Failure, FunctionPair, Row};
 pub use image_types::image_type_errors;
 pub use llc::{Compiled, Llc};

@@ -15,38 +15,48 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Target/RegisterTargetPassConfigCallback.h"
+#include <deque>
 #include <dlfcn.h>
 
 namespace egmerge {
 namespace {
 
+cl::OptionCategory Category("egmerge options");
+
+// The options `-egmerge-NAME`, which are handed on as `--NAME`.
+struct Options {
+  std::deque<cl::opt<bool>> Switches;
+  std::deque<cl::list<std::string>> Lists;
+
+  Options() {
+    for (const auto &Option : OPTIONS) {
+      if (Option.TakesValue)
+        Lists.emplace_back(StringRef(Option.Name), cl::desc(Option.Help), cl::cat(Category));
+      else
+        Switches.emplace_back(StringRef(Option.Name), cl::desc(Option.Help), cl::cat(Category));
+    }
+  }
+} Given;
+
 // The command line of the child. A link to the program lies next to this library.
-std::vector<std::string> &serverCommand() {
-  static std::vector<std::string> Arguments = [] {
-    Dl_info Library{};
-    dladdr(reinterpret_cast<void *>(&serverCommand), &Library);
-    SmallString<256> Program;
-    sys::fs::real_path(Library.dli_fname, Program);
-    sys::path::remove_filename(Program);
-    sys::path::append(Program, "egmerge");
-    return std::vector<std::string>{Program.str().str(), "serve", PROTOCOL};
-  }();
+std::vector<std::string> serverCommand() {
+  Dl_info Library{};
+  dladdr(&Given, &Library);
+  SmallString<256> Program;
+  sys::fs::real_path(Library.dli_fname, Program);
+  sys::path::remove_filename(Program);
+  sys::path::append(Program, "egmerge");
+
+  std::vector<std::string> Arguments{Program.str().str(), "serve", PROTOCOL};
+  auto Flag = [](const cl::Option &Option) { return "--" + Option.ArgStr.split('-').second.str(); };
+  for (const cl::opt<bool> &Switch : Given.Switches)
+    if (Switch)
+      Arguments.push_back(Flag(Switch));
+  for (const cl::list<std::string> &List : Given.Lists)
+    for (const std::string &Value : List)
+      Arguments.push_back(Flag(List) + '=' + Value);
   return Arguments;
 }
-
-// Each `-egmerge-NAME` is handed on as `--NAME`. LLVM keeps the options until the process ends.
-const bool OptionsAreRegistered = [] {
-  static cl::OptionCategory Category("egmerge options");
-  for (const auto &Option : OPTIONS) {
-    std::string Flag = "--" + StringRef(Option.Name).split('-').second.str();
-    auto HandOn = [Flag, &Option](const std::string &Value) {
-      serverCommand().push_back(Option.TakesValue ? Flag + '=' + Value : Flag);
-    };
-    new cl::list<std::string>(StringRef(Option.Name), cl::desc(Option.Help), cl::cat(Category), cl::callback(HandOn),
-                              Option.TakesValue ? cl::ValueRequired : cl::ValueDisallowed);
-  }
-  return true;
-}();
 
 class MergePass : public MachineFunctionPass {
 public:
@@ -57,6 +67,12 @@ public:
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
     Usage.setPreservesCFG();
     MachineFunctionPass::getAnalysisUsage(Usage);
+  }
+
+  // Started this early, the child reads its rules while the first function is being selected.
+  bool doInitialization(Module &M) override {
+    Server.emplace(serverCommand());
+    return MachineFunctionPass::doInitialization(M);
   }
 
   bool doFinalization(Module &) override {
@@ -130,11 +146,13 @@ char MergePass::ID = 0;
 
 RegisterPass<MergePass> Registration("egmerge", "Merge memory instructions with egmerge");
 
-RegisterTargetPassConfigCallback Substitution([](TargetMachine &TM, legacy::PassManagerBase &, TargetPassConfig *Config) {
+void substitute(TargetMachine &TM, legacy::PassManagerBase &, TargetPassConfig *Config) {
   const PassInfo *Stock = PassRegistry::getPassRegistry()->getPassInfo(StringRef("si-load-store-opt"));
   if (Stock && TM.getTargetTriple().isAMDGCN())
     Config->substitutePass(Stock->getTypeInfo(), &MergePass::ID);
-});
+}
+
+RegisterTargetPassConfigCallback Substitution(substitute);
 
 } // namespace
 } // namespace egmerge
