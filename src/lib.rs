@@ -1,7 +1,11 @@
 //! An e-graph optimizer for the memory instructions of AMD GPU code.
 
+pub mod analysis;
 pub mod check;
 pub mod diagnostic;
+pub mod egraph;
+pub mod emit;
+pub mod extract;
 pub mod isa;
 pub mod llvm;
 pub mod mir;
@@ -12,5 +16,6 @@ pub mod soundness;
 pub mod target;
 pub mod verify;
 
+pub use extract::Restraint;
 pub use optimize::{Counts, Merge, Optimized, Outcome, optimize};
-pub use options::{Options, Restraint};
+pub use options::Options;

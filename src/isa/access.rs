@@ -89,7 +89,7 @@ impl<'a> Access<'a> {
     }
 
     /// The explicit inputs with their roles.
-    pub fn fields(&self) -> impl Iterator<Item = (Field, &'a Operand)> + '_ {
+    pub fn fields(&self) -> impl Iterator<Item = (Field, &'a Operand)> + Clone + '_ {
         self.fields.iter().copied().zip(self.operands)
     }
 

@@ -243,6 +243,9 @@ impl<'a> Form<'a> {
     /// `S_LOAD` with an immediate offset.
     pub const SCALAR: Form<'static> = Form::new(Family::Scalar, false, "S_LOAD_", "_IMM");
 
+    /// `GLOBAL_LOAD` with a vector address.
+    pub const GLOBAL: Form<'static> = Form::new(Family::Global, false, "GLOBAL_LOAD_", "");
+
     const fn new(family: Family, store: bool, head: &'a str, tail: &'a str) -> Self {
         Self { family, store, head, tail, image: None, d16: false, element: None }
     }

@@ -1,0 +1,58 @@
+//! Whether two memory instructions may touch the same byte, as seen by one lane.
+
+use super::{Facts, Site};
+use crate::isa::{Family, Spaces};
+use crate::mir::{InstId, MemFlags, MemOperand};
+
+impl<'a> Facts<'a> {
+    /// Whether the order of `site` and `other` matters. Alias scopes speak of one iteration
+    /// of a loop, so they count only if `one_iteration`.
+    pub(super) fn may_alias(&self, site: &Site, other: InstId, one_iteration: bool) -> bool {
+        if self.site_at(other).is_some_and(|other| self.is_beside(site, other)) {
+            return false;
+        }
+        let function = self.function();
+        let operands =
+            |inst| function.memory(inst).iter().map(move |memory| (Spaces::of(function.opcode(inst), memory), memory));
+        operands(site.access.inst).any(|(spaces, memory)| {
+            operands(other)
+                .any(|(other_spaces, other)| spaces.has(other_spaces) && !self.are_apart(memory, other, one_iteration))
+        })
+    }
+
+    /// Whether both count from one base and touch different bytes.
+    fn is_beside(&self, a: &Site, b: &Site) -> bool {
+        let (source, other) = (&self.sources[a.source], &self.sources[b.source]);
+        let addresses_alike = source.form.family == other.form.family
+            && source.form.family != Family::Image
+            && source.form.tail.trim_end_matches("_exact") == other.form.tail.trim_end_matches("_exact")
+            && source.flags == other.flags;
+        // Offsets that far apart may meet again by wrapping.
+        let near = a.lanes.start().abs_diff(b.lanes.start()) < 1 << 30;
+        addresses_alike && source.is_stable && source.address == other.address && near && !a.lanes.overlaps(b.lanes)
+    }
+
+    fn are_apart(&self, a: &MemOperand, b: &MemOperand, one_iteration: bool) -> bool {
+        let function = self.function();
+        let never_written =
+            |memory: &MemOperand| memory.flags.has(MemFlags::INVARIANT) && !memory.flags.has(MemFlags::STORE);
+        let excludes = |a: &MemOperand, b: &MemOperand| {
+            let annotated = !a.alias_scope.is_empty() && !b.noalias.is_empty();
+            one_iteration
+                && annotated
+                && self.code.ir.scopes_exclude(function.slice(a.alias_scope), function.slice(b.noalias))
+        };
+        never_written(a) || never_written(b) || excludes(a, b) || excludes(b, a) || self.are_distinct_objects(a, b)
+    }
+
+    fn are_distinct_objects(&self, a: &MemOperand, b: &MemOperand) -> bool {
+        // Two descriptors may describe one buffer, whatever objects hold them.
+        if [a, b].iter().any(|memory| memory.pointer.is_empty() || matches!(memory.address_space, 7..=9)) {
+            return false;
+        }
+        let pointers =
+            self.pointers.get_or_init(|| self.code.ir_function.map(|function| function.pointers()).unwrap_or_default());
+        let object = |memory: &MemOperand| pointers.object(self.function().slice(memory.pointer));
+        object(a).zip(object(b)).is_some_and(|(a, b)| a.is_distinct_from(b))
+    }
+}

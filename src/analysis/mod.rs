@@ -1,0 +1,113 @@
+//! What the optimizer knows about a function: control flow, EXEC and memory order, addresses
+//! as base + offset, wanted lanes and register pressure. Rules and costs come later.
+
+mod address;
+mod addressing;
+mod alias;
+mod bits;
+mod exec;
+mod flow;
+mod group;
+mod order;
+mod pieces;
+mod places;
+mod pressure;
+mod readable;
+mod schedule;
+mod scope;
+mod site;
+mod uses;
+mod value;
+mod windows;
+
+use std::cell::OnceCell;
+
+pub use addressing::{Addressing, OperandSource};
+pub use group::{Group, MAX_GROUP, Role, Wave, waves};
+pub use pieces::Piece;
+pub use pressure::{Pressure, RegisterFile, running_sum};
+pub use schedule::Schedule;
+pub use scope::{Refusal, Scope};
+pub use site::{Site, Source};
+pub use value::Atom;
+pub use windows::Window;
+
+use crate::diagnostic::Diagnostic;
+use crate::isa::{Access, Code, Dialect, KernargSegment};
+use crate::mir::{Cfg, Function, InstId, Pointers};
+
+/// Everything about one function that does not depend on what gets merged.
+#[derive(Debug)]
+pub struct Facts<'a> {
+    /// The function.
+    pub code: Code<'a>,
+    /// The opcodes that its reader knows.
+    pub dialect: Dialect,
+    /// Its control flow.
+    pub cfg: Cfg,
+    /// Its decoded accesses, in text order.
+    pub sites: Vec<Site<'a>>,
+    /// What those accesses read from or write to.
+    pub sources: Vec<Source<'a>>,
+    /// Instructions that look like accesses but could not be decoded.
+    pub warnings: Vec<Diagnostic>,
+    pub(crate) flow: flow::Flow,
+    pub(crate) exec: exec::ExecStates,
+    pub(crate) uses: uses::Uses,
+    events: order::Events,
+    kernarg: Option<KernargSegment<'a>>,
+    pointers: OnceCell<Pointers<'a>>,
+    pressure: OnceCell<Pressure>,
+}
+
+impl<'a> Facts<'a> {
+    /// Analyses a function in SSA form.
+    pub fn new(code: Code<'a>) -> Self {
+        let function = code.function;
+        let cfg = Cfg::new(function);
+        let events = order::Events::new(function);
+        let mut facts = Self {
+            dialect: Dialect::of(function),
+            flow: flow::Flow::new(function, &cfg, &events),
+            exec: exec::ExecStates::new(function, &cfg),
+            uses: uses::Uses::new(function),
+            kernarg: KernargSegment::of(&code),
+            sites: Vec::new(),
+            sources: Vec::new(),
+            warnings: Vec::new(),
+            pointers: OnceCell::new(),
+            pressure: OnceCell::new(),
+            code,
+            cfg,
+            events,
+        };
+        let mut accesses = Vec::new();
+        for inst in function.inst_ids() {
+            match Access::decode(&code, inst) {
+                Some(Ok(access)) => accesses.push(access),
+                Some(Err(_)) => facts.warnings.push(Diagnostic::warning(
+                    function.inst(inst).opcode,
+                    format!("the operands of {} fit no known layout, so it is left alone", function.opcode(inst)),
+                )),
+                None => {}
+            }
+        }
+        (facts.sites, facts.sources) = site::collect(&facts, accesses);
+        facts
+    }
+
+    /// The machine function.
+    pub fn function(&self) -> &'a Function<'a> {
+        self.code.function
+    }
+
+    /// The access that `inst` is, if it is one.
+    pub fn site_at(&self, inst: InstId) -> Option<&Site<'a>> {
+        self.sites.binary_search_by_key(&inst, |site| site.access.inst).ok().map(|index| &self.sites[index])
+    }
+
+    /// The input's register pressure.
+    pub fn pressure(&self) -> &Pressure {
+        self.pressure.get_or_init(|| Pressure::new(self))
+    }
+}

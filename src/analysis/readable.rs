@@ -1,0 +1,172 @@
+//! Which bytes exist at a place, and how they are aligned.
+//!
+//! An access is *certain* at a place if it has run, or is bound to, whenever the place is
+//! reached. Only certain accesses testify: one in a branch may be guarded by a null check.
+
+use std::rc::Rc;
+
+use super::windows::{covers, merged_runs};
+use super::{Atom, Refusal, Scope, Site};
+use crate::isa::{Family, Field, Lanes, Spaces};
+use crate::mir::{InstId, MemFlags, OperandKind, Physical, Point};
+use crate::target::Features;
+
+/// A shorter hole between two mapped bytes lies on their pages.
+const PAGE_BYTES: i64 = 4096;
+/// No access is wider, so more alignment is of no use.
+const MAX_ALIGN: u32 = 64;
+/// The HSA ABI aligns the kernel-argument segment to this.
+const KERNARG_ALIGN: u32 = 16;
+
+/// What the input shows about a source at one place.
+#[derive(Debug)]
+pub(super) struct Known {
+    /// What certain accesses read.
+    certain: Vec<(i64, i64)>,
+    /// What cannot fault.
+    mapped: Vec<(i64, i64)>,
+    /// An offset from the base, and its alignment.
+    anchor: (i64, u32),
+}
+
+impl Scope<'_, '_> {
+    fn is_certain(&self, site: &Site, place: Point) -> bool {
+        let (facts, function) = (self.facts, self.facts.function());
+        let runs = match site.access.form.family {
+            // With no lane active, a vector load reads nothing.
+            _ if site.is_uniform => facts.exec.is_entry(function, site.here),
+            Family::Scalar | Family::ScalarBuffer | Family::Generic => true,
+            _ => facts.exec.covers(function, site.here, place),
+        };
+        runs && facts.is_certain(place, site.here)
+    }
+
+    fn known(&self, place: Point) -> Rc<Known> {
+        self.known.get(place, || {
+            let (function, family) = (self.facts.function(), self.group.source.form.family);
+            let kernarg = self.kernarg_bytes();
+            let (mut certain, mut mapped) = (Vec::new(), Vec::from_iter(kernarg.map(|bytes| (0, bytes))));
+            let mut anchor = (0, if kernarg.is_some() { KERNARG_ALIGN } else { 1 });
+            for site in &self.group.sites {
+                let is_certain = self.is_certain(site, place);
+                let Some(memory) = site.memory(function) else { continue };
+                let promised = family == Family::Scalar && memory.flags.has(MemFlags::DEREFERENCEABLE);
+                if is_certain {
+                    certain.extend(site.lanes.runs());
+                }
+                if is_certain || promised {
+                    mapped.extend(site.lanes.runs());
+                }
+                if (is_certain || (promised && site.here == place)) && memory.align > anchor.1 {
+                    anchor = (site.lanes.start(), memory.align.min(MAX_ALIGN));
+                }
+            }
+            let certain = merged_runs(certain.into_iter());
+            mapped.extend(
+                certain.windows(2).map(|pair| (pair[0].1, pair[1].0)).filter(|(start, end)| end - start < PAGE_BYTES),
+            );
+            if matches!(family, Family::Scalar | Family::Global | Family::Generic) {
+                // An aligned block lies on one page.
+                let down = |offset: i64| offset - (offset - anchor.0).rem_euclid(anchor.1.into());
+                mapped.iter_mut().for_each(|run| *run = (down(run.0), down(run.1 - 1) + i64::from(anchor.1)));
+            }
+            Rc::new(Known { certain, mapped: merged_runs(mapped.into_iter()), anchor })
+        })
+    }
+
+    /// The size of the kernel-argument segment, if the source is its pointer.
+    pub fn kernarg_bytes(&self) -> Option<i64> {
+        let (function, source) = (self.facts.function(), &self.group.source);
+        let segment =
+            self.facts.kernarg.filter(|_| source.form.family == Family::Scalar && source.address.wrapping == 0)?;
+        let copies_pointer = |atom: &Atom, dword: u8| {
+            let &Atom::Reg(reg, index) = atom else { return None };
+            let def = function
+                .reg(reg)
+                .def
+                .filter(|&def| function.opcode(def) == "COPY" && function.inst(def).block.0 == 0)?;
+            let OperandKind::Physical(_, name) = function.inputs(def).first()?.kind else { return None };
+            let writes_sgpr = |inst| {
+                function
+                    .operands(InstId(inst))
+                    .iter()
+                    .any(|operand| operand.is_def() && operand.physical() == Some(Physical::Sgpr))
+            };
+            Some(index == dword && function.slice(name) == segment.pointer && !(0..def.0).any(writes_sgpr))
+        };
+        let [low, high] = source.address.atoms.as_slice() else { return None };
+        (copies_pointer(low, 0)? && copies_pointer(high, 1)?).then_some(segment.bytes)
+    }
+
+    /// Whether reading `wide` at `place` cannot fault where the input does not.
+    pub fn check_readable(&self, wide: Lanes, place: Point) -> Result<(), Refusal> {
+        let known = self.known(place);
+        if covers(&known.certain, wide) {
+            return Ok(());
+        }
+        Refusal::unless(self.overfetch, "would read bytes that the input does not, which --no-overfetch forbids")?;
+        let exists = match self.group.source.form.family {
+            // Each dword and channel is checked on its own, given a descriptor in use.
+            Family::ScalarBuffer | Family::Image => !known.certain.is_empty(),
+            Family::Scalar | Family::Global | Family::Generic | Family::Buffer => covers(&known.mapped, wide),
+            _ => false,
+        };
+        Refusal::unless(exists, "would read bytes that are not known to exist")
+    }
+
+    /// The known alignment of the address `offset` bytes from the base.
+    pub fn alignment(&self, offset: i64, place: Point) -> u32 {
+        let (at, align) = self.known(place).anchor;
+        1 << (i64::from(align) | (offset - at)).trailing_zeros()
+    }
+
+    /// Whether `wide` is as aligned as its instruction needs.
+    pub fn check_aligned(&self, wide: Lanes, place: Point) -> Result<(), Refusal> {
+        let (source, target) = (&self.group.source, &self.facts.code.target);
+        let misaligned_lds_faults = target.has(Features::LDS_MISALIGNED_BUG) && !target.has(Features::CU_MODE);
+        let natural = wide.count().next_power_of_two();
+        let needed = match (source.form.family, wide) {
+            (_, Lanes::Pair { len, .. }) => len,
+            (Family::Lds, _) => natural,
+            (Family::Flat, _) if source.spaces.has(Spaces::LOCAL) && misaligned_lds_faults => natural,
+            (Family::TypedBuffer, _) if source.form.element.is_some_and(|element| element.channel_bytes == 4) => 1,
+            (Family::Flat | Family::Scratch | Family::TypedBuffer | Family::Scalar | Family::Generic, _) => {
+                natural.min(4)
+            }
+            _ => 1,
+        };
+        Refusal::unless(
+            wide.runs().all(|(start, _)| self.alignment(start, place) >= needed),
+            "is not known to be aligned for the wider access",
+        )
+    }
+
+    /// Whether the buffer's range check treats the lanes of `wide` as it did the narrow accesses.
+    pub fn check_bounds(&self, wide: Lanes) -> Result<(), Refusal> {
+        let form = &self.group.source.form;
+        let typed = form.family == Family::TypedBuffer;
+        if self.assume_relaxed_bounds || self.facts.code.has_relaxed_bounds(typed) {
+            return Ok(());
+        }
+        let duplicates_only =
+            || self.group.sites.iter().filter(|site| site.lanes.overlaps(wide)).all(|site| site.lanes == wide);
+        let agrees = !typed && !(form.has_mode("_OFFEN") || form.has_mode("_BOTHEN"))
+            || duplicates_only()
+            || (!typed && self.cannot_wrap(wide));
+        Refusal::unless(agrees, "would be range-checked as a whole with its neighbour; --relaxed-bounds allows that")
+    }
+
+    /// Whether the offset register plus the bytes of `wide` stay on one side of 2^32.
+    fn cannot_wrap(&self, wide: Lanes) -> bool {
+        let site = self.group.sites[0];
+        let address = &self.facts.sources[site.source].address;
+        let dword = usize::from(site.access.form.has_mode("_BOTHEN"));
+        let Some(&offset) = address.atoms.get(dword).filter(|_| site.access.operand(Field::VAddr).is_some()) else {
+            return false;
+        };
+        let bits = self.facts.bits(offset, site.here);
+        let block = |byte: i64| byte | i64::from(bits.low_mask());
+        block(wide.start()) == block(wide.end() - 1)
+            || (address.wrapping == 0 && i64::from(bits.max) + wide.end() <= 1 << 32)
+    }
+}

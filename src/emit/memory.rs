@@ -1,0 +1,97 @@
+//! The memory operand of a new access. It claims only what holds for all its bytes.
+
+use std::fmt::Write;
+
+use crate::analysis::Facts;
+use crate::diagnostic::Span;
+use crate::extract::Planned;
+use crate::isa::{Family, Lanes};
+use crate::mir::{MemFlags, MemOperand};
+
+/// The text after `::`, and the alignment that it states.
+pub fn describe(facts: &Facts, planned: &Planned) -> Option<(String, u32)> {
+    let function = facts.function();
+    let mut members: Vec<(Lanes, &MemOperand)> = planned
+        .served
+        .iter()
+        .map(|served| Some((served.site.lanes, served.site.memory(function)?)))
+        .collect::<Option<_>>()?;
+    members.sort_by_key(|(lanes, _)| lanes.start());
+    let (lowest_lanes, lowest) = members[0];
+    if let Lanes::Pair { .. } = planned.lanes {
+        members.dedup_by_key(|(lanes, _)| *lanes);
+        if planned.lanes.runs().eq(members.iter().flat_map(|(lanes, _)| lanes.runs()))
+            && planned.served.iter().all(|served| served.site.memory_flags(function) == lowest.flags)
+        {
+            return Some((
+                members.iter().map(|(_, memory)| function.slice(memory.span)).collect::<Vec<_>>().join(", "),
+                lowest.align,
+            ));
+        }
+    }
+    let family = planned.form.family;
+    let reach = members
+        .iter()
+        .fold(planned.lanes.start(), |end, (lanes, _)| if lanes.start() <= end { end.max(lanes.end()) } else { end });
+    let is_exact = matches!(planned.lanes, Lanes::Bytes { .. }) && reach >= planned.lanes.end();
+    let mut flags =
+        planned.served.iter().fold(lowest.flags, |flags, served| flags.only(served.site.memory_flags(function)));
+    if planned.is_dereferenceable {
+        flags = flags.with(MemFlags::DEREFERENCEABLE);
+    } else if !is_exact && !matches!(family, Family::ScalarBuffer | Family::Image) {
+        flags = flags.without(MemFlags::DEREFERENCEABLE);
+    }
+    let bytes = match planned.lanes {
+        Lanes::Channels(_) => planned.lanes.count() * if planned.form.d16 { 2 } else { 4 },
+        lanes => lanes.count(),
+    };
+
+    let mut text = String::from("(");
+    for (_, keyword) in MemFlags::KEYWORDS.iter().filter(|(flag, _)| flags.has(*flag)) {
+        text.extend([keyword, " "]);
+    }
+    text.push_str(if planned.form.store { "store " } else { "load " });
+    let _ = if lowest.size_in_bytes { write!(text, "{bytes}") } else { write!(text, "(s{})", 8 * bytes) };
+
+    let shared = |field: fn(&MemOperand) -> Span| {
+        let node = function.slice(field(lowest));
+        Some(node)
+            .filter(|_| !node.is_empty() && members.iter().all(|(_, memory)| function.slice(field(memory)) == node))
+    };
+    let mut align =
+        if family == Family::Image { members.iter().map(|(_, memory)| memory.align).min()? } else { planned.align };
+    // Neighbours in LDS or on the stack may belong to different objects, and a pair has a gap.
+    let names_object = match family {
+        Family::Lds | Family::Scratch => is_exact && shared(|memory| memory.pointer).is_some(),
+        _ => !lowest.pointer.is_empty(),
+    };
+    let offset = lowest.offset.wrapping_add(if family == Family::Image {
+        0
+    } else {
+        planned.lanes.start() - lowest_lanes.start()
+    });
+    // An operand cannot be more aligned than its offset, and the alignment matters more.
+    if names_object && (offset.trailing_zeros() >= align.min(bytes).ilog2()) {
+        align = align.min(1 << offset.trailing_zeros().min(30));
+        let _ =
+            write!(text, " {} {}", if planned.form.store { "into" } else { "from" }, function.slice(lowest.pointer));
+        if offset != 0 {
+            let _ = write!(text, " {} {}", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs());
+        }
+    }
+    if align != bytes {
+        let _ = write!(text, ", align {align}");
+    }
+    let metadata = [
+        ("!tbaa", shared(|memory| memory.tbaa)),
+        ("!alias.scope", shared(|memory| memory.alias_scope)),
+        ("!noalias", shared(|memory| memory.noalias)),
+    ];
+    for (kind, node) in metadata.into_iter().filter(|_| is_exact || family == Family::Image) {
+        text.extend(node.into_iter().flat_map(|node| [", ", kind, " ", node]));
+    }
+    if lowest.address_space != 0 {
+        let _ = write!(text, ", addrspace {}", lowest.address_space);
+    }
+    Some((text + ")", align))
+}

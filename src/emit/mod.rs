@@ -1,0 +1,81 @@
+//! Emission: from a [`Plan`] to edits of the text.
+//!
+//! Each new access gets a fresh register. The results of the loads that it replaces keep
+//! their names and classes and are redefined from it, so their users need not change.
+
+mod address;
+mod generic;
+mod glue;
+mod instruction;
+mod memory;
+mod writer;
+
+use rustc_hash::FxHashMap;
+
+use self::writer::Writer;
+use crate::analysis::{Facts, Role};
+use crate::extract::{Plan, Planned};
+use crate::isa::Family;
+use crate::mir::Edit;
+
+/// A plan as text.
+#[derive(Debug)]
+pub struct Emitted {
+    /// The changes.
+    pub edits: Vec<Edit>,
+    /// Each new access, in the order of the plan.
+    pub accesses: Vec<NewAccess>,
+}
+
+/// The text of a new access.
+#[derive(Clone, Debug)]
+pub struct NewAccess {
+    /// Its opcode.
+    pub opcode: String,
+    /// Its line, as an index into the edits.
+    pub edit: usize,
+}
+
+/// Writes `plan` down. `None` if one of its instructions has no spelling, which only a rule
+/// without its guards brings about.
+pub fn emit(facts: &Facts, plan: &Plan) -> Option<Emitted> {
+    let mut writer = Writer::new(facts, &plan.schedule);
+    let mut accesses = Vec::new();
+    for group in &plan.groups {
+        let first = writer.results.len();
+        for planned in group {
+            accesses.push(match planned.role {
+                Role::Address => address::fold(&mut writer, planned)?,
+                _ if planned.form.family == Family::Generic => generic::legalize(&mut writer, planned)?,
+                _ => instruction::write(&mut writer, planned)?,
+            });
+        }
+        if group.iter().any(|planned| planned.role != Role::Address && planned.form.family != Family::Generic) {
+            replace_inputs(&mut writer, group, first)?;
+        }
+    }
+    Some(Emitted { edits: writer.finish(), accesses })
+}
+
+/// Removes the accesses that `group` serves, and redefines the results of the loads.
+fn replace_inputs(writer: &mut Writer, group: &[Planned], first: usize) -> Option<()> {
+    let mut by_site: FxHashMap<_, Vec<glue::Supply>> = FxHashMap::default();
+    for (offset, planned) in group.iter().enumerate() {
+        for served in &planned.served {
+            by_site.entry(served.site.access.inst).or_default().push(glue::Supply {
+                served,
+                planned,
+                result: first + offset,
+            });
+        }
+    }
+    let mut sites: Vec<_> = by_site.into_iter().collect();
+    sites.sort_unstable_by_key(|(inst, _)| *inst);
+    for (inst, supplies) in sites {
+        writer.remove(inst);
+        if supplies[0].planned.role == Role::Load {
+            glue::redefine(writer, &supplies)?;
+        }
+    }
+    Some(())
+}
