@@ -42,7 +42,9 @@ pub(super) fn rules(file: &str, text: &str) -> Parsed<Vec<Rule>> {
                 return Err(source.error(form, format!("this egmerge reads rule files of format {FORMAT}")));
             }
             (name, head, _) => {
-                return Err(source.error(head, format!("unknown form `{name}`")).with_choices(name, ["rule", "format"]));
+                return Err(source
+                    .error(head, format!("unknown form `{name}`"))
+                    .with_choices(name, ["rule", "format"]));
             }
         }
     }
