@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 LLC = "llc-22"
@@ -87,17 +88,22 @@ def output(command: Command) -> str:
     return done.stdout
 
 
-def seconds(command: Command, runs: int) -> float:
-    """The shortest wall time of the whole process."""
+class Seconds(NamedTuple):
+    wall: float
+    cpu: float  # user and system, of all threads and children
+
+
+def seconds(command: Command, runs: int) -> Seconds:
+    """The shortest times of the whole process."""
     words = [str(word) for word in command]
     times = []
     for _ in range(runs):
         start = time.perf_counter()
-        _, status = os.waitpid(os.posix_spawnp(words[0], words, os.environ), 0)
-        times.append(time.perf_counter() - start)
+        _, status, usage = os.wait4(os.posix_spawnp(words[0], words, os.environ), 0)
+        times.append(Seconds(time.perf_counter() - start, usage.ru_utime + usage.ru_stime))
         if status:
             sys.exit(f"{' '.join(words)} failed")
-    return min(times)
+    return Seconds(min(run.wall for run in times), min(run.cpu for run in times))
 
 
 def report(title: str, lines: Sequence[str]) -> None:

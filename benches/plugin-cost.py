@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compile time of llc-22 with the plugin against stock llc-22, on the workloads and on many functions.
+"""CPU time of llc-22 with the plugin and its child against stock llc-22, on the workloads and on many functions.
 
 It also checks that the plugin without rules gives the very assembly of llc without LLVM's pass, and
 exits with 1 where it does not.
@@ -41,7 +41,7 @@ def main() -> int:
 
     def both_ways(llc: Command) -> tuple[float, float]:
         stock = [*llc, "-o", "/dev/null"]
-        return seconds(stock, setup.runs), seconds([*stock, *load], setup.runs)
+        return seconds(stock, setup.runs).cpu, seconds([*stock, *load], setup.runs).cpu
 
     times: dict[str, list[tuple[float, float]]] = {kind: [] for kind in (*KINDS, "all")}
     different = []

@@ -64,7 +64,7 @@ def measure(workload: Workload, setup: Setup, scratch: Path) -> Result:
     ours: Command = [setup.egmerge, workload.mir(), "-o", our_output]
     theirs: Command = [*workload.llc, "-run-pass=si-load-store-opt", respelled, "-o", their_output]
     memory_share = peak_kib(ours, scratch) / peak_kib(theirs, scratch)
-    speedup = seconds(theirs, setup.runs) / seconds(ours, setup.runs)
+    speedup = seconds(theirs, setup.runs).wall / seconds(ours, setup.runs).wall
 
     optimized = our_output.read_text()
     verifier = [*workload.llc, "-x", "mir", "-run-pass=machineverifier", "-filetype=null"]

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "describe.h"
+#include "names.h"
 #include "llvm/AsmParser/SlotMapping.h"
-#include "llvm/CodeGen/MIRParser/MIParser.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/SourceMgr.h"
@@ -109,6 +109,7 @@ private:
   }
 
   Error parse(StringRef Source, PerTargetMIParsingState &Target) {
+    learnNames(Target, MF.getSubtarget(), Source);
     SourceMgr Sources;
     Sources.AddNewSourceBuffer(MemoryBuffer::getMemBuffer(Source), SMLoc());
     SlotMapping Slots;

@@ -97,7 +97,7 @@ public:
 private:
   std::optional<Connection> Server;
   bool IsMisconfigured = false;
-  // Names of opcodes and registers. They are slow to index and the same for all subtargets.
+  // Names of opcodes and registers, which are the same for all subtargets.
   std::optional<PerTargetMIParsingState> Names;
 
   Expected<bool> optimize(MachineFunction &MF) {
