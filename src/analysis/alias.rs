@@ -50,9 +50,7 @@ impl<'a> Facts<'a> {
         if [a, b].iter().any(|memory| memory.pointer.is_empty() || matches!(memory.address_space, 7..=9)) {
             return false;
         }
-        let pointers =
-            self.pointers.get_or_init(|| self.code.ir_function.map(|function| function.pointers()).unwrap_or_default());
-        let object = |memory: &MemOperand| pointers.object(self.function().slice(memory.pointer));
+        let object = |memory: &MemOperand| self.pointers().object(self.function().slice(memory.pointer));
         object(a).zip(object(b)).is_some_and(|(a, b)| a.is_distinct_from(b))
     }
 }

@@ -106,6 +106,10 @@ impl<'a> Facts<'a> {
         self.sites.binary_search_by_key(&inst, |site| site.access.inst).ok().map(|index| &self.sites[index])
     }
 
+    fn pointers(&self) -> &Pointers<'a> {
+        self.pointers.get_or_init(|| self.code.ir_function.map(|function| function.pointers()).unwrap_or_default())
+    }
+
     /// The input's register pressure.
     pub fn pressure(&self) -> &Pressure {
         self.pressure.get_or_init(|| Pressure::new(self))

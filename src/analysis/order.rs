@@ -26,6 +26,7 @@ pub(super) struct Events {
     /// Those and reads.
     all: Vec<InstId>,
     pub m0_writes: Vec<InstId>,
+    pub first_sgpr_write: Option<InstId>,
     pub scc_is_read: bool,
     /// Whether some block reads SCC before it writes it.
     pub scc_crosses_blocks: bool,
@@ -50,6 +51,7 @@ impl Events {
             for operand in function.operands(inst) {
                 match (operand.physical(), operand.is_def()) {
                     (Some(Physical::M0), true) => events.m0_writes.push(inst),
+                    (Some(Physical::Sgpr), true) => events.first_sgpr_write = events.first_sgpr_write.or(Some(inst)),
                     (Some(Physical::Scc), true) => scc_written_in = block,
                     (Some(Physical::Scc), false) => {
                         events.scc_is_read = true;

@@ -28,6 +28,13 @@ impl RegisterFile {
     pub fn of(bank: Bank) -> Self {
         if bank == Bank::Scalar { Self::Scalar } else { Self::Vector }
     }
+
+    /// Until when each register of a tuple is taken, given the last use of each. The dead
+    /// lanes of an SGPR tuple are of no use to other tuples, which need aligned runs.
+    pub fn held(self, last_uses: &[u32]) -> impl Iterator<Item = u32> {
+        let whole = last_uses.iter().copied().max().filter(|_| self == Self::Scalar);
+        last_uses.iter().map(move |&own| whole.unwrap_or(own))
+    }
 }
 
 /// The live registers at each position of the input.
@@ -39,6 +46,8 @@ pub struct Pressure {
     pub waves: u32,
     /// By file, the most registers that keep those waves and need no spill.
     pub limit: [i32; 2],
+    /// The SGPRs that the function can have at all.
+    pub all_sgprs: i32,
     block_starts: Vec<u32>,
     /// By loop header, the position after the loop's last instruction.
     loop_ends: Vec<u32>,
@@ -61,7 +70,8 @@ impl Pressure {
                 loop_ends[outer.index()] = loop_ends[outer.index()].max(loop_ends[header.index()]);
             }
         }
-        let mut pressure = Self { live: Default::default(), waves: 0, limit: [0; 2], block_starts, loop_ends };
+        let mut pressure =
+            Self { live: Default::default(), waves: 0, limit: [0; 2], all_sgprs: 0, block_starts, loop_ends };
 
         let mut changes = [vec![0; length as usize + 1], vec![0; length as usize + 1]];
         for reg in (0..function.regs.len() as u32).map(RegId) {
@@ -73,14 +83,9 @@ impl Pressure {
             if is_free || !cfg.is_reachable(defined.block) {
                 continue;
             }
-            let (changes, start) =
-                (&mut changes[RegisterFile::of(class.bank) as usize], pressure.position(facts, defined));
-            for end in pressure
-                .lane_ends(facts, reg, defined.block)
-                .into_iter()
-                .take(class.dwords() as usize)
-                .filter(|&end| end > start)
-            {
+            let (file, start) = (RegisterFile::of(class.bank), pressure.position(facts, defined));
+            let (changes, ends) = (&mut changes[file as usize], pressure.lane_ends(facts, reg, defined.block));
+            for end in file.held(&ends[..ends.len().min(class.dwords() as usize)]).filter(|&end| end > start) {
                 changes[start as usize] += 1;
                 changes[end as usize] -= 1;
             }
@@ -138,16 +143,21 @@ impl Pressure {
         let ceilings = [
             number(function.property("occupancy")),
             waves_per_eu(1),
-            Some(target.waves_with_vgprs(self.peak(RegisterFile::Vector) as u32)),
+            // The scheduler often saves a quarter of the VGPRs, and then SGPRs must not be the limit.
+            Some(target.waves_with_vgprs(self.peak(RegisterFile::Vector) as u32 * 3 / 4)),
             Some(target.waves_with_sgprs(self.peak(RegisterFile::Scalar) as u32 + reserved)),
         ];
         self.waves =
             ceilings.into_iter().flatten().min().unwrap_or(1).max(waves_per_eu(0).unwrap_or(1)).min(target.max_waves());
-        let sgprs = target.sgprs_for_waves(self.waves).min(number(attribute("amdgpu-num-sgpr")).unwrap_or(u32::MAX));
         let vgprs = target.vgprs_for_waves(self.waves).min(number(attribute("amdgpu-num-vgpr")).unwrap_or(u32::MAX));
+        let granted = target
+            .sgprs_for_waves(waves_per_eu(0).unwrap_or(1))
+            .min(number(attribute("amdgpu-num-sgpr")).unwrap_or(u32::MAX));
         // A callable function must save whatever it uses from s30 on.
         let callable = function.property("isEntryFunction") == Some("false") && facts.code.ir_function.is_some();
-        self.limit = [if callable { 30 } else { sgprs.saturating_sub(reserved) as i32 }, vgprs as i32];
+        self.all_sgprs = if callable { 30 } else { granted.saturating_sub(reserved) as i32 };
+        self.limit =
+            [self.all_sgprs.min(target.sgprs_for_waves(self.waves).saturating_sub(reserved) as i32), vgprs as i32];
     }
 }
 

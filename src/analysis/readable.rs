@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::windows::{covers, merged_runs};
 use super::{Atom, Refusal, Scope, Site};
 use crate::isa::{Family, Field, Lanes, Spaces};
-use crate::mir::{InstId, MemFlags, OperandKind, Physical, Point};
+use crate::mir::{MemFlags, OperandKind, Physical, Point};
 use crate::target::Features;
 
 /// A shorter hole between two mapped bytes lies on their pages.
@@ -45,7 +45,10 @@ impl Scope<'_, '_> {
         self.known.get(place, || {
             let (function, family) = (self.facts.function(), self.group.source.form.family);
             let kernarg = self.kernarg_bytes();
-            let (mut certain, mut mapped) = (Vec::new(), Vec::from_iter(kernarg.map(|bytes| (0, bytes))));
+            let everywhere = *self
+                .promised_bytes
+                .get_or_init(|| kernarg.or_else(|| self.argument_bytes()).filter(|&bytes| bytes > 0));
+            let (mut certain, mut mapped) = (Vec::new(), Vec::from_iter(everywhere.map(|bytes| (0, bytes))));
             let mut anchor = (0, if kernarg.is_some() { KERNARG_ALIGN } else { 1 });
             for site in &self.group.sites {
                 let is_certain = self.is_certain(site, place);
@@ -74,28 +77,49 @@ impl Scope<'_, '_> {
         })
     }
 
+    /// The physical register whose value on entry is `atom`, and the dword of it.
+    fn incoming(&self, atom: Atom) -> Option<(&str, u8)> {
+        let (function, Atom::Reg(reg, dword)) = (self.facts.function(), atom) else { return None };
+        let def = function.reg(reg).def.filter(|&def| {
+            function.opcode(def) == "COPY" && self.facts.events.first_sgpr_write.is_none_or(|write| def < write)
+        })?;
+        let OperandKind::Physical(Physical::Sgpr, name) = function.inputs(def).first()?.kind else { return None };
+        (function.inst(def).block.0 == 0).then(|| (function.slice(name), dword))
+    }
+
+    /// The two halves of the base of a scalar load without a register offset.
+    fn scalar_base(&self) -> Option<[Atom; 2]> {
+        let source = &self.group.source;
+        source
+            .address
+            .atoms
+            .as_slice()
+            .try_into()
+            .ok()
+            .filter(|_| source.form.family == Family::Scalar && source.address.wrapping == 0)
+    }
+
     /// The size of the kernel-argument segment, if the source is its pointer.
     pub fn kernarg_bytes(&self) -> Option<i64> {
-        let (function, source) = (self.facts.function(), &self.group.source);
-        let segment =
-            self.facts.kernarg.filter(|_| source.form.family == Family::Scalar && source.address.wrapping == 0)?;
-        let copies_pointer = |atom: &Atom, dword: u8| {
-            let &Atom::Reg(reg, index) = atom else { return None };
-            let def = function
-                .reg(reg)
-                .def
-                .filter(|&def| function.opcode(def) == "COPY" && function.inst(def).block.0 == 0)?;
-            let OperandKind::Physical(_, name) = function.inputs(def).first()?.kind else { return None };
-            let writes_sgpr = |inst| {
-                function
-                    .operands(InstId(inst))
-                    .iter()
-                    .any(|operand| operand.is_def() && operand.physical() == Some(Physical::Sgpr))
-            };
-            Some(index == dword && function.slice(name) == segment.pointer && !(0..def.0).any(writes_sgpr))
+        let (segment, base) = (self.facts.kernarg?, self.scalar_base()?);
+        (base.map(|atom| self.incoming(atom)) == [Some((segment.pointer, 0)), Some((segment.pointer, 1))])
+            .then_some(segment.bytes)
+    }
+
+    /// How many bytes exist, if the source is an argument with the `dereferenceable` attribute.
+    fn argument_bytes(&self) -> Option<i64> {
+        let (facts, [low, high]) = (self.facts, self.scalar_base()?);
+        let is_argument =
+            self.incoming(low).is_some() && (matches!(high, Atom::Const(_)) || self.incoming(high).is_some());
+        facts.code.ir_function.filter(|function| is_argument && function.has_dereferenceable_argument())?;
+        let promise = |site: &&Site| {
+            let bytes =
+                facts.pointers().argument_promise(facts.function().slice(site.memory(facts.function())?.pointer))?;
+            // Mesa promises all memory so that loads may be speculated. That is believed only
+            // up to the last byte that the function itself reads.
+            Some(i32::try_from(bytes).map_or(site.lanes.end(), i64::from))
         };
-        let [low, high] = source.address.atoms.as_slice() else { return None };
-        (copies_pointer(low, 0)? && copies_pointer(high, 1)?).then_some(segment.bytes)
+        self.group.sites.iter().filter_map(promise).max()
     }
 
     /// Whether reading `wide` at `place` cannot fault where the input does not.

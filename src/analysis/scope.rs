@@ -73,6 +73,7 @@ pub struct Scope<'s, 'a> {
     /// Whether to act as if range checks were relaxed, to count what they hold back.
     pub assume_relaxed_bounds: bool,
     pub(super) windows: OnceCell<Windows>,
+    pub(super) promised_bytes: OnceCell<Option<i64>>,
     pub(super) members: Memo<Lanes, Rc<[u16]>>,
     pub(super) dominating: Memo<(Lanes, BlockId), smallvec::SmallVec<[Point; 4]>>,
     pub(super) known: Memo<Point, Rc<Known>>,
@@ -90,6 +91,7 @@ impl<'s, 'a> Scope<'s, 'a> {
             overfetch,
             assume_relaxed_bounds: false,
             windows: OnceCell::new(),
+            promised_bytes: OnceCell::new(),
             members: Memo::default(),
             dominating: Memo::default(),
             known: Memo::default(),

@@ -1,13 +1,17 @@
 //! The register budget: what a plan does to pressure, and what registers cost where it is short.
 
+use rustc_hash::FxHashSet;
+
 use super::{CostTable, Plan, Planned};
 use crate::analysis::{Facts, RegisterFile, Role, running_sum};
 use crate::isa::{Bank, RegClass};
-use crate::mir::Point;
+use crate::mir::RegId;
 
-/// The price of a register, in thousandths of a scalar load, in each further round. The last
-/// is above any gain.
-const PRICES: [u64; 6] = [30, 70, 140, 300, 600, 1 << 24];
+/// What each further round adds to the price of holding a register through a stretch that is
+/// over budget, in thousandths of a scalar load.
+const PRICE_STEPS: [u64; 6] = [30, 40, 70, 140, 300, 1000];
+/// Prices are spread over the positions of a stretch in fractions this small.
+const PRICE_SCALE: u64 = 1 << 20;
 /// How many more SGPRs a tight budget keeps free.
 const TIGHT_MARGIN: i32 = 24;
 
@@ -25,56 +29,57 @@ pub enum Restraint {
     Untouched,
 }
 
-/// What holding a register costs, by position.
+/// What holding a register costs, by position: the multipliers of a Lagrangian relaxation.
 #[derive(Clone, Debug, Default)]
 pub struct RegisterPrices {
-    price: u64,
-    everywhere: bool,
-    /// By file, how many positions before each one are short of registers.
-    short_before: [Vec<i32>; 2],
+    round: usize,
+    /// By file, the summed prices of the positions before each one.
+    before: [Vec<u64>; 2],
 }
 
 impl RegisterPrices {
     /// Prices that allow only exact merges within a block.
     pub(super) fn prohibitive() -> Self {
-        Self { price: PRICES[PRICES.len() - 1], everywhere: true, ..Self::default() }
+        Self { round: PRICE_STEPS.len() + 1, ..Self::default() }
+    }
+
+    pub(super) fn are_prohibitive(&self) -> bool {
+        self.round > PRICE_STEPS.len()
     }
 
     /// Whether registers have a price anywhere.
-    pub fn is_active(&self) -> bool {
-        self.price > 0
+    pub(super) fn are_set(&self) -> bool {
+        !self.before[0].is_empty()
     }
 
-    /// The cost of holding one register of `file` between two points.
-    pub(super) fn of(&self, facts: &Facts, file: RegisterFile, from: Point, to: Point) -> u64 {
-        if !self.is_active() || self.everywhere {
-            return self.price;
-        }
-        let (top, bottom) = if facts.cfg.point_dominates(from, to) { (from, to) } else { (to, from) };
-        let (pressure, short) = (facts.pressure(), &self.short_before[file as usize]);
-        let (start, end) = (pressure.position(facts, top), pressure.end_for(facts, top.block, bottom));
-        self.price * u64::from(short[end as usize + 1] > short[start as usize])
+    /// The cost of holding one register of `file` from one position up to another.
+    pub(super) fn of(&self, file: RegisterFile, start: u32, end: u32) -> u64 {
+        let before = &self.before[file as usize];
+        (before[end.max(start + 1) as usize] - before[start as usize]) / PRICE_SCALE
     }
 
     /// The prices for another round, or `None` if `forecast` is within budget.
     pub(super) fn after(&self, forecast: &Forecast) -> Option<Self> {
-        let is_over =
-            |file: usize, at: usize| forecast.live[file][at] > forecast.budget[file] && forecast.optional[file][at] > 0;
-        let positions = forecast.live[0].len();
-        if self.everywhere || !(0..2).any(|file| (0..positions).any(|at| is_over(file, at))) {
+        let over = [0, 1].map(|file| {
+            let positions = forecast.live[file].iter().zip(&forecast.optional[file]);
+            positions.map(|(&live, &optional)| live > forecast.budget[file] && optional > 0).collect::<Vec<bool>>()
+        });
+        if self.are_prohibitive() || !over.iter().any(|over| over.contains(&true)) {
             return None;
         }
-        let Some(&price) = PRICES.iter().find(|&&price| price > self.price) else { return Some(Self::prohibitive()) };
-        let short_before = [0, 1].map(|file| {
-            let was_short = |at: usize| {
-                self.short_before[file].get(at + 1).is_some_and(|after| *after > self.short_before[file][at])
-            };
-            let marks: Vec<i32> = std::iter::once(0)
-                .chain((0..positions).map(|at| i32::from(was_short(at) || is_over(file, at))))
-                .collect();
-            running_sum(&marks)
+        let Some(step) = PRICE_STEPS.get(self.round) else { return Some(Self::prohibitive()) };
+        let before = [0, 1].map(|file| {
+            let stretches = over[file].chunk_by(bool::eq);
+            let added = stretches.flat_map(|stretch| {
+                stretch.iter().map(|&over| u64::from(over) * step * PRICE_SCALE / stretch.len() as u64)
+            });
+            let added = std::iter::once(0).chain(added).scan(0, |sum, price| {
+                *sum += price;
+                Some(*sum)
+            });
+            added.zip(self.before[file].iter().chain(std::iter::repeat(&0))).map(|(added, old)| added + old).collect()
         });
-        Some(Self { price, everywhere: false, short_before })
+        Some(Self { round: self.round + 1, before })
     }
 }
 
@@ -95,8 +100,9 @@ impl Forecast {
         let pressure = facts.pressure();
         let none = || [0, 1].map(|_| vec![0; pressure.live[0].len() + 1]);
         let (mut all, mut optional) = (none(), none());
+        let mut gone = FxHashSet::default();
         for planned in plan.groups.iter().flatten().filter(|planned| planned.role == Role::Load) {
-            intervals(facts, planned, |file, start, end, count| {
+            intervals(facts, planned, &mut gone, |file, start, end, count| {
                 for changes in std::iter::once(&mut all)
                     .chain(planned.is_optional().then_some(&mut optional))
                     .filter(|_| start < end)
@@ -112,7 +118,9 @@ impl Forecast {
         let tight = if restraint == Restraint::Tight { TIGHT_MARGIN } else { 0 };
         let [sgprs, vgprs] = pressure.limit;
         let budget = [
-            sgprs - costs.sgpr_margin as i32 - tight,
+            (sgprs - costs.occupancy_margin as i32 * i32::from(sgprs < pressure.all_sgprs))
+                .min(pressure.all_sgprs - costs.spill_margin as i32)
+                - tight,
             (vgprs - costs.vgpr_margin as i32).max(pressure.peak(RegisterFile::Vector)) - tight,
         ];
         Self {
@@ -124,7 +132,13 @@ impl Forecast {
 }
 
 /// Reports each live range that `planned` adds, and with a negative count each that it removes.
-fn intervals(facts: &Facts, planned: &Planned, mut add: impl FnMut(RegisterFile, u32, u32, i32)) {
+/// `gone` has the results that other instructions have removed already.
+fn intervals(
+    facts: &Facts,
+    planned: &Planned,
+    gone: &mut FxHashSet<RegId>,
+    mut add: impl FnMut(RegisterFile, u32, u32, i32),
+) {
     let (pressure, function) = (facts.pressure(), facts.function());
     let file = if planned.form.family.is_scalar() { RegisterFile::Scalar } else { RegisterFile::Vector };
     let packing = planned.form.packing(&facts.code.target);
@@ -133,14 +147,17 @@ fn intervals(facts: &Facts, planned: &Planned, mut add: impl FnMut(RegisterFile,
     for served in &planned.served {
         let (site, first) = (served.site, served.piece.register as usize);
         let Some(result) = site.result(function) else { continue };
-        let (before, after) = (
-            pressure.lane_ends(facts, result, site.here.block),
-            pressure.lane_ends(facts, result, planned.place.block),
-        );
+        let after = pressure.lane_ends(facts, result, planned.place.block);
         let into = (planned.lanes.rank(served.taken.start()).unwrap_or(0) / packing.lanes_per_register) as usize;
         for offset in 0..packing.registers(served.taken) as usize {
-            add(file, pressure.position(facts, site.here), before[first + offset], -1);
             ends[into + offset] = ends[into + offset].max(after[first + offset]);
+        }
+        if !gone.insert(result) {
+            continue;
+        }
+        let before = pressure.lane_ends(facts, result, site.here.block);
+        for end in file.held(&before[..packing.registers(site.lanes) as usize]) {
+            add(file, pressure.position(facts, site.here), end, -1);
         }
         if site.here.block != planned.place.block && facts.cfg.point_dominates(site.here, planned.place) {
             // A load that sinks takes its address along.
@@ -158,5 +175,5 @@ fn intervals(facts: &Facts, planned: &Planned, mut add: impl FnMut(RegisterFile,
             }
         }
     }
-    ends.iter().take(packing.registers(planned.lanes) as usize).for_each(|&end| add(file, start, end, 1));
+    file.held(&ends[..packing.registers(planned.lanes) as usize]).for_each(|end| add(file, start, end, 1));
 }

@@ -56,8 +56,10 @@ cost_table! {
     loop_percent,
     /// The discount of each enclosing branch on an image read, in percent.
     branch_percent,
-    /// SGPRs kept free below the limit.
-    sgpr_margin,
+    /// SGPRs kept free below the count at which llc spills.
+    spill_margin,
+    /// SGPRs kept free below the count at which a wave is lost.
+    occupancy_margin,
     /// VGPRs kept free below the limit.
     vgpr_margin,
     /// Registers beyond the limit that may be used all the same; for experiments.

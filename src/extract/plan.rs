@@ -115,6 +115,12 @@ pub fn plan<'a>(facts: &'a Facts<'a>, settings: &Settings, chooser: &mut dyn Cho
     loop {
         chooser.start_round();
         let plan = plan_at(facts, settings, &prices, chooser);
+        if tracing::enabled!(tracing::Level::DEBUG) {
+            let (pressure, forecast) =
+                (facts.pressure(), Forecast::new(facts, &plan, settings.costs, settings.restraint));
+            let [sgprs, vgprs] = forecast.live.each_ref().map(|live| live.iter().max().copied());
+            tracing::debug!(sgprs, vgprs, waves = pressure.waves, budget = ?forecast.budget, "forecast");
+        }
         let can_retreat = plan.groups.iter().flatten().any(Planned::is_optional);
         match can_retreat
             .then(|| prices.after(&Forecast::new(facts, &plan, settings.costs, settings.restraint)))
@@ -123,7 +129,6 @@ pub fn plan<'a>(facts: &'a Facts<'a>, settings: &Settings, chooser: &mut dyn Cho
             Some(higher) => prices = higher,
             None => return plan,
         }
-        tracing::debug!("over the register budget; planning again");
     }
 }
 

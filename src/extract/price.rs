@@ -4,7 +4,7 @@ use super::{Candidate, CostTable, Instruction, RegisterPrices, Serve};
 use crate::analysis::{Piece, RegisterFile, Role, Scope, Site};
 use crate::egraph::Unit;
 use crate::isa::{Extension, Family, Lanes, RegClass, Spaces};
-use crate::mir::{BlockId, MemFlags, Point};
+use crate::mir::{BlockId, MemFlags};
 use crate::target::Features;
 
 /// Deeper loops and branches weigh no more or less than this many.
@@ -45,7 +45,7 @@ impl Pricer<'_, '_, '_> {
         let Candidate { instruction, serves, terms } = candidate;
         let group = self.scope.group;
         let Some(instruction) = instruction else {
-            *terms = self.kept(serves);
+            *terms = Terms { registers: self.rent(None, serves), ..self.kept(serves) };
             return true;
         };
         let offered = serves.len();
@@ -61,9 +61,7 @@ impl Pricer<'_, '_, '_> {
             _ => Terms { alu: self.alu(additions, place.block), ..self.access(family, instruction.lanes, place.block) },
         };
         terms.change = 1;
-        if !instruction.is_local && self.prices.is_active() {
-            terms.registers = self.holes(instruction, serves);
-        }
+        terms.registers = self.rent(Some(instruction), serves);
         !serves.is_empty() && (group.role != Role::Store || serves.len() == offered)
     }
 
@@ -92,13 +90,13 @@ impl Pricer<'_, '_, '_> {
             }
             _ => (costs.vector_issue, costs.vector_dword),
         };
-        // Two addresses take two passes through the LDS banks, where one wide access takes one.
-        let passes = u32::from(matches!(lanes, Lanes::Pair { .. }));
-        Terms {
-            issue: self.weighted(issue, block),
-            bytes: self.weighted(dword * (self.registers(lanes) + passes), block),
-            ..Terms::default()
-        }
+        let moved = match (lanes, self.registers(lanes)) {
+            // Two addresses take two passes through the LDS banks, and three dwords as long as four.
+            (Lanes::Pair { .. }, registers) => registers + 1,
+            (_, 3) if family == Family::Lds => 4,
+            (_, registers) => registers,
+        };
+        Terms { issue: self.weighted(issue, block), bytes: self.weighted(dword * moved, block), ..Terms::default() }
     }
 
     /// The input instruction, with the instructions that go if it goes.
@@ -184,26 +182,45 @@ impl Pricer<'_, '_, '_> {
                 (in_one_dword && (!clobbers_scc || facts.is_scc_dead(glue_point))).then_some(1)?
             }
         };
-        let is_free = group.role != Role::Load || (instruction.is_local && site.here.block == instruction.place.block);
-        let registers = if is_free { 0 } else { self.held(self.registers(taken), instruction.place, site.here) };
-        Some(Terms { alu: self.alu(steps, glue_point.block), registers, ..Terms::default() })
+        let is_optional =
+            group.role == Role::Load && !(instruction.is_local && site.here.block == instruction.place.block);
+        (!is_optional || !self.prices.are_prohibitive())
+            .then(|| Terms { alu: self.alu(steps, glue_point.block), ..Terms::default() })
     }
 
-    fn held(&self, registers: u32, from: Point, to: Point) -> u64 {
-        let file =
-            if self.scope.group.source.form.family.is_scalar() { RegisterFile::Scalar } else { RegisterFile::Vector };
-        u64::from(registers) * self.prices.of(self.scope.facts, file, from, to) * u64::from(self.costs.scalar_issue)
-            / 1000
-    }
-
-    /// The registers of `instruction` that no piece wants.
-    fn holes(&self, instruction: &Instruction, serves: &[Serve]) -> u64 {
-        let packing = self.scope.group.source.form.packing(&self.scope.facts.code.target);
-        let mask = |serve: &Serve| {
-            ((1u64 << self.registers(serve.taken)) - 1)
-                << (instruction.lanes.rank(serve.taken.start()).unwrap_or(0) / packing.lanes_per_register)
+    /// The price of the registers that a candidate holds, if it serves all that it can.
+    fn rent(&self, instruction: Option<&Instruction>, serves: &[Serve]) -> u64 {
+        let (facts, group) = (self.scope.facts, self.scope.group);
+        let Some(first) = serves.first().filter(|_| self.prices.are_set() && group.role == Role::Load) else {
+            return 0;
         };
-        let wanted = serves.iter().map(mask).fold(0, |all, mask| all | mask).count_ones();
-        self.held(self.registers(instruction.lanes).saturating_sub(wanted), instruction.place, instruction.place)
+        let (pressure, first) = (facts.pressure(), group.site_of(&group.pieces[first.piece]));
+        let (lanes, place) =
+            instruction.map_or((first.lanes, first.here), |instruction| (instruction.lanes, instruction.place));
+        let file = if group.source.form.family.is_scalar() { RegisterFile::Scalar } else { RegisterFile::Vector };
+        let span = |serve: &Serve| {
+            let piece = &group.pieces[serve.piece];
+            let site = group.site_of(piece);
+            let ends =
+                site.result(facts.function()).map_or([0; 16], |result| pressure.lane_ends(facts, result, place.block));
+            let end = ends
+                .iter()
+                .skip(piece.register as usize)
+                .take(self.registers(piece.lanes) as usize)
+                .copied()
+                .max()
+                .unwrap_or(0);
+            (pressure.position(facts, site.here), end, u64::from(self.registers(piece.lanes)))
+        };
+        let is_exempt = instruction.is_some_and(|instruction| instruction.is_local)
+            && serves.iter().all(|serve| group.site_of(&group.pieces[serve.piece]).here.block == place.block);
+        let rent = if is_exempt {
+            // No dearer than its pieces are where they stand.
+            serves.iter().map(span).map(|(start, end, registers)| registers * self.prices.of(file, start, end)).sum()
+        } else {
+            let end = serves.iter().map(|serve| span(serve).1).max().unwrap_or(0);
+            u64::from(self.registers(lanes)) * self.prices.of(file, pressure.position(facts, place), end)
+        };
+        rent * u64::from(self.costs.scalar_issue) / 1000
     }
 }

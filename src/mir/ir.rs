@@ -136,6 +136,11 @@ impl<'a> IrFunction<'a> {
         self.header.split(' ').take_while(|word| !word.starts_with('@')).find(|word| word.starts_with("amdgpu_"))
     }
 
+    /// Whether some argument is `dereferenceable`.
+    pub fn has_dereferenceable_argument(&self) -> bool {
+        self.header.contains(" dereferenceable(")
+    }
+
     /// The lines between the braces.
     pub fn body(&self) -> Span {
         self.body

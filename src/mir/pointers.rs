@@ -33,6 +33,8 @@ impl Object<'_> {
 #[derive(Debug, Default)]
 pub struct Pointers<'a> {
     objects: FxHashMap<&'a str, Object<'a>>,
+    /// The `dereferenceable` bytes of the arguments that have some.
+    promises: FxHashMap<&'a str, u64>,
     /// The text of the base pointer, by the name of a pointer derived from it.
     bases: FxHashMap<&'a str, &'a str>,
 }
@@ -49,6 +51,10 @@ impl<'a> Pointers<'a> {
                     Object::Argument
                 };
                 pointers.objects.insert(name, object(name));
+                let promise = attributes
+                    .split(' ')
+                    .find_map(|word| word.strip_prefix("dereferenceable(")?.strip_suffix(')')?.parse().ok());
+                pointers.promises.extend(promise.map(|bytes: u64| (name, bytes)));
             }
         }
         for line in body {
@@ -62,6 +68,14 @@ impl<'a> Pointers<'a> {
             }
         }
         pointers
+    }
+
+    /// If `pointer` derives from an argument that is `dereferenceable(N)`, that N.
+    pub fn argument_promise(&self, pointer: &'a str) -> Option<u64> {
+        match self.object(pointer)? {
+            Object::Private(name) | Object::Argument(name) => self.promises.get(name).copied(),
+            Object::Global(_) => None,
+        }
     }
 
     /// The object behind the pointer of a memory operand, such as `%ir.p` or `@table`.
