@@ -6,6 +6,10 @@
 use std::ffi::OsString;
 use std::fs;
 use std::io::ErrorKind;
+#[cfg(unix)]
+use std::os::unix::fs::symlink;
+#[cfg(windows)]
+use std::os::windows::fs::symlink_file as symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -77,7 +81,7 @@ impl Plugin {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
                 other => other.map_err(cannot_write()),
             };
-            keep_existing(std::os::unix::fs::symlink(executable, folder.join("egmerge")))?;
+            keep_existing(symlink(executable, folder.join("egmerge")))?;
             keep_existing(fs::hard_link(&library, &path))?;
         }
         Ok(Self { path, flags: Vec::new() })

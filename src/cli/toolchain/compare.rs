@@ -101,7 +101,8 @@ impl Run<'_> {
     fn file(&self, path: &Path) -> Result<Vec<FunctionPair>, Failure> {
         let file = path.display().to_string();
         let result = self.compare(path, &file).map_err(|error| {
-            let error = format!("{error:#}").trim_start_matches("error: ").to_string();
+            let error = format!("{error:#}");
+            let error = error.trim_start_matches("error: ").trim_start_matches(&format!("{file}: ")).to_string();
             self.progress.suspend(|| files::note(&format!("error: {file}: {error}")));
             Failure { file, error }
         });

@@ -105,6 +105,9 @@ impl IrArgs {
     /// Reads `path`, and takes it through llc if it is IR. `stats` prints the counts of final code.
     pub fn lower(&self, path: &Path, target: &TargetRequest, stats: bool) -> anyhow::Result<Lowered> {
         if !is_ir(path) && self.emit == Emit::Mir {
+            if !self.llc.llc_flags.is_empty() {
+                files::note(&format!("warning: {} is read as MIR, so the flags for llc are not used", path.display()));
+            }
             return Input::read(path).map(Lowered::Mir);
         }
         if path.extension().is_some_and(|extension| extension == "mir") {

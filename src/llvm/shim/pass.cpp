@@ -104,7 +104,8 @@ private:
     if (!Server)
       Server.emplace(serverCommand());
     Description Described(MF);
-    Expected<std::vector<Command>> Commands = Server->ask(MF.getName(), Described.Text);
+    StringRef Name = GlobalValue::dropLLVMManglingEscape(MF.getName());
+    Expected<std::vector<Command>> Commands = Server->ask(Name, Described.Text);
     if (!Commands)
       return Commands.takeError();
     for (const Command &Message : *Commands) {
