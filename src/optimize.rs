@@ -7,7 +7,7 @@ use crate::analysis::Facts;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::egraph::{MAX_ITERATIONS, MAX_NODES_PER_PIECE};
 use crate::emit::emit;
-use crate::extract::{Cheapest, Chooser, Plan, Restraint, Settings, plan};
+use crate::extract::{Cheapest, Plan, Restraint, Settings, plan};
 use crate::isa::Code;
 use crate::mir::{Edit, Function, InstId, Module, apply_edits};
 use crate::options::Options;
@@ -91,7 +91,7 @@ const PARALLEL_FROM: usize = 128 << 10;
 ///
 /// The result does not depend on the number of threads. The error is the first in the file.
 pub fn optimize(text: &str, options: &Options) -> Result<Optimized, Diagnostic> {
-    optimize_each(text, options, |code| (optimize_function(code, options, &mut Cheapest, |_, _| ()), ()))
+    optimize_each(text, options, |code| (optimize_function(code, options, |_, _, plan| plan), ()))
         .map(|(optimized, _)| optimized)
 }
 
@@ -136,12 +136,11 @@ pub(crate) struct Rewritten {
     pub document: Option<String>,
 }
 
-/// Takes one function through every stage. `inspect` sees the plan, if one is made.
+/// Takes one function through every stage. `revise` sees the plan, if one is made, and may replace it.
 pub(crate) fn optimize_function(
     code: &Code,
     options: &Options,
-    chooser: &mut dyn Chooser,
-    inspect: impl FnOnce(&Facts, &Plan),
+    revise: impl for<'a> FnOnce(&'a Facts<'a>, &Settings, Plan<'a>) -> Plan<'a>,
 ) -> Rewritten {
     let function = code.function;
     let _span = info_span!("function", name = %function.name).entered();
@@ -155,7 +154,7 @@ pub(crate) fn optimize_function(
             overfetch: !options.no_overfetch,
             restraint,
         };
-        find_edits(code, &settings, chooser, inspect, &mut outcome);
+        find_edits(code, &settings, revise, &mut outcome);
     }
     if outcome.edits.is_empty() {
         return Rewritten { outcome, document: None };
@@ -173,13 +172,12 @@ pub(crate) fn optimize_function(
 fn find_edits(
     code: &Code,
     settings: &Settings,
-    chooser: &mut dyn Chooser,
-    inspect: impl FnOnce(&Facts, &Plan),
+    revise: impl for<'a> FnOnce(&'a Facts<'a>, &Settings, Plan<'a>) -> Plan<'a>,
     outcome: &mut Outcome,
 ) {
     let facts = info_span!("analyse").in_scope(|| Facts::new(*code));
-    let plan = info_span!("saturate and extract").in_scope(|| plan(&facts, settings, chooser));
-    inspect(&facts, &plan);
+    let plan = info_span!("saturate and extract").in_scope(|| plan(&facts, settings, &mut Cheapest));
+    let plan = revise(&facts, settings, plan);
     let rule_name = |index: usize| settings.rules.rules()[index].name.clone();
     outcome.warnings.clone_from(&facts.warnings);
     outcome.held_back_by_bounds = plan.held_back_by_bounds;

@@ -4,6 +4,7 @@
 //! their names and classes and are redefined from it, so their users need not change.
 
 mod address;
+mod draft;
 mod generic;
 mod glue;
 mod instruction;
@@ -12,6 +13,7 @@ mod writer;
 
 use rustc_hash::FxHashMap;
 
+pub use self::draft::Drafter;
 use self::writer::Writer;
 use crate::analysis::{Facts, Role};
 use crate::extract::{Plan, Planned};
@@ -42,19 +44,24 @@ pub fn emit(facts: &Facts, plan: &Plan) -> Option<Emitted> {
     let mut writer = Writer::new(facts, &plan.schedule);
     let mut accesses = Vec::new();
     for group in &plan.groups {
-        let first = writer.results.len();
-        for planned in group {
-            accesses.push(match planned.role {
-                Role::Address => address::fold(&mut writer, planned)?,
-                _ if planned.form.family == Family::Generic => generic::legalize(&mut writer, planned)?,
-                _ => instruction::write(&mut writer, planned)?,
-            });
-        }
-        if group.iter().any(|planned| planned.role != Role::Address && planned.form.family != Family::Generic) {
-            replace_inputs(&mut writer, group, first)?;
-        }
+        write_group(&mut writer, group, &mut accesses)?;
     }
     Some(Emitted { edits: writer.finish(), accesses })
+}
+
+fn write_group(writer: &mut Writer, group: &[Planned], accesses: &mut Vec<NewAccess>) -> Option<()> {
+    let first = writer.results.len();
+    for planned in group {
+        accesses.push(match planned.role {
+            Role::Address => address::fold(writer, planned)?,
+            _ if planned.form.family == Family::Generic => generic::legalize(writer, planned)?,
+            _ => instruction::write(writer, planned)?,
+        });
+    }
+    if group.iter().any(|planned| planned.role != Role::Address && planned.form.family != Family::Generic) {
+        replace_inputs(writer, group, first)?;
+    }
+    Some(())
 }
 
 /// Removes the accesses that `group` serves, and redefines the results of the loads.

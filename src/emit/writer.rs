@@ -45,16 +45,20 @@ pub struct At<'a> {
     pub location: &'a str,
 }
 
+/// New texts of operands, by instruction and by where the operand starts.
+pub type Changes = BTreeMap<(InstId, u32), (u32, String)>;
+
 pub struct Writer<'w, 'a> {
     pub facts: &'w Facts<'a>,
     pub schedule: &'w Schedule,
     /// The result of each planned instruction so far, if it has one.
     pub results: Vec<Option<Fresh>>,
-    next_number: u64,
-    edits: Vec<Edit>,
+    pub next_number: u64,
+    pub edits: Vec<Edit>,
     removed: FxHashSet<InstId>,
-    /// New texts of operands, by instruction and by where the operand starts.
-    changed: BTreeMap<(InstId, u32), (u32, String)>,
+    pub changed: Changes,
+    /// In a draft, what the accepted drafts changed. A draft leaves kill flags alone.
+    pub drafted: Option<&'w Changes>,
     /// The uses with a kill flag that each register still has.
     kills: FxHashMap<RegId, Vec<(InstId, Operand)>>,
 }
@@ -62,8 +66,8 @@ pub struct Writer<'w, 'a> {
 impl<'w, 'a> Writer<'w, 'a> {
     pub fn new(facts: &'w Facts<'a>, schedule: &'w Schedule) -> Self {
         let next_number = facts.function().next_register_number;
-        let (removed, changed, kills) = Default::default();
-        Self { facts, schedule, results: Vec::new(), next_number, edits: Vec::new(), removed, changed, kills }
+        let (removed, changed, drafted, kills) = Default::default();
+        Self { facts, schedule, results: Vec::new(), next_number, edits: Vec::new(), removed, changed, drafted, kills }
     }
 
     pub fn number(&mut self) -> u64 {
@@ -127,7 +131,8 @@ impl<'w, 'a> Writer<'w, 'a> {
         if let Some(reg) = operand.reg() {
             self.keep_alive(reg, point);
         }
-        match self.changed.get(&(inst, operand.span.start)) {
+        let key = (inst, operand.span.start);
+        match self.changed.get(&key).or_else(|| self.drafted?.get(&key)) {
             Some((_, text)) => text.clone(),
             None => self.facts.function().slice(operand.span).replacen("killed ", "", 1),
         }
@@ -146,6 +151,9 @@ impl<'w, 'a> Writer<'w, 'a> {
 
     /// Clears the kill flags of `reg` that a new use at `point` may come after.
     fn keep_alive(&mut self, reg: RegId, point: Point) {
+        if self.drafted.is_some() {
+            return;
+        }
         let (facts, function) = (self.facts, self.facts.function());
         let kills = self.kills.entry(reg).or_insert_with(|| {
             let uses = facts.uses.all(reg).iter().map(|used| (used.inst, *used.operand(function)));

@@ -16,5 +16,5 @@ pub use budget::{Forecast, RegisterPrices, Restraint};
 pub use candidates::{Candidate, Choice, Instruction, Serve};
 pub use costs::{CostTable, Costs};
 pub use cover::{Cover, Offer, Problem};
-pub use plan::{Cheapest, Chooser, Plan, Planned, Served, Settings, plan};
+pub use plan::{Cheapest, Chooser, Plan, Planned, Served, Settings, plan, plan_at};
 pub use price::Terms;

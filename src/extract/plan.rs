@@ -5,7 +5,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::{Choice, CostTable, Cover, Forecast, RegisterPrices, Restraint};
-use crate::analysis::{Addressing, Atom, Facts, Group, Piece, Role, Schedule, Scope, Site, waves};
+use crate::analysis::{Addressing, Atom, Facts, Piece, Role, Schedule, Scope, Site, waves};
 use crate::egraph::{Node, RuleSet, Unit, saturate};
 use crate::isa::{Family, Form, Lanes};
 use crate::mir::{InstId, MemFlags, Point};
@@ -106,6 +106,8 @@ pub struct Plan<'a> {
     pub runaway: Option<(usize, InstId)>,
     /// How many groups were too tangled for the solver to prove its cover the cheapest.
     pub unproved_optima: usize,
+    /// What registers cost in the round that made it.
+    pub prices: RegisterPrices,
 }
 
 /// Plans a function within its register budget.
@@ -127,12 +129,13 @@ pub fn plan<'a>(facts: &'a Facts<'a>, settings: &Settings, chooser: &mut dyn Cho
             .flatten()
         {
             Some(higher) => prices = higher,
-            None => return plan,
+            None => return Plan { prices, ..plan },
         }
     }
 }
 
-fn plan_at<'a>(
+/// Plans a function once, at these register prices.
+pub fn plan_at<'a>(
     facts: &'a Facts<'a>,
     settings: &Settings,
     prices: &RegisterPrices,
@@ -161,7 +164,7 @@ fn plan_at<'a>(
                 plan.held_back_by_bounds += instructions(&cover).len().saturating_sub(instructions(&relaxed).len());
             }
             if !planned.is_empty() {
-                planned.iter().for_each(|planned| schedule(facts, &group, planned, &mut plan.schedule));
+                planned.iter().for_each(|planned| planned.record(facts, &mut plan.schedule));
                 plan.groups.push(planned);
             }
         }
@@ -222,24 +225,26 @@ impl<'s, 'a> Choice<'_, 's, 'a> {
     }
 }
 
-/// Tells later groups what `planned` has moved.
-fn schedule(facts: &Facts, group: &Group, planned: &Planned, schedule: &mut Schedule) {
-    let function = facts.function();
-    let number = schedule.add_access(planned.place);
-    let packing = planned.form.packing(&facts.code.target);
-    for Served { site, piece, taken } in planned.served.iter().filter(|_| group.role != Role::Address) {
-        let orders_stores = planned.place != site.here && !site.memory_flags(function).has(MemFlags::INVARIANT);
-        schedule.move_access(site.access.inst, planned.place, orders_stores);
-        let Some(result) = site.result(function) else { continue };
-        if !facts.cfg.point_dominates(planned.place, schedule.delayed(result).unwrap_or(site.here)) {
-            schedule.delay(result, planned.place);
-        }
-        let is_plain_copy = matches!(taken, Lanes::Bytes { .. })
-            && packing.bits(taken.count()) >= 32
-            && planned.form.family != Family::Generic;
-        let first = planned.lanes.rank(taken.start()).unwrap_or(0) / packing.lanes_per_register;
-        for offset in (0..packing.registers(*taken)).filter(|_| is_plain_copy) {
-            schedule.supply(result, (piece.register + offset) as u8, Atom::Fetched(number, (first + offset) as u8));
+impl Planned<'_> {
+    /// Tells later groups what it has moved.
+    pub fn record(&self, facts: &Facts, schedule: &mut Schedule) {
+        let function = facts.function();
+        let number = schedule.add_access(self.place);
+        let packing = self.form.packing(&facts.code.target);
+        for Served { site, piece, taken } in self.served.iter().filter(|_| self.role != Role::Address) {
+            let orders_stores = self.place != site.here && !site.memory_flags(function).has(MemFlags::INVARIANT);
+            schedule.move_access(site.access.inst, self.place, orders_stores);
+            let Some(result) = site.result(function) else { continue };
+            if !facts.cfg.point_dominates(self.place, schedule.delayed(result).unwrap_or(site.here)) {
+                schedule.delay(result, self.place);
+            }
+            let is_plain_copy = matches!(taken, Lanes::Bytes { .. })
+                && packing.bits(taken.count()) >= 32
+                && self.form.family != Family::Generic;
+            let first = self.lanes.rank(taken.start()).unwrap_or(0) / packing.lanes_per_register;
+            for offset in (0..packing.registers(*taken)).filter(|_| is_plain_copy) {
+                schedule.supply(result, (piece.register + offset) as u8, Atom::Fetched(number, (first + offset) as u8));
+            }
         }
     }
 }
