@@ -109,8 +109,9 @@ impl Scope<'_, '_> {
     /// How many bytes exist, if the source is an argument with the `dereferenceable` attribute.
     fn argument_bytes(&self) -> Option<i64> {
         let (facts, [low, high]) = (self.facts, self.scalar_base()?);
-        let is_argument =
-            self.incoming(low).is_some() && (matches!(high, Atom::Const(_)) || self.incoming(high).is_some());
+        let high_bits = || facts.function().property("highBitsOf32BitAddress")?.parse().ok();
+        let is_argument = self.incoming(low).is_some()
+            && (high_bits().is_some_and(|bits| high == Atom::Const(bits)) || self.incoming(high).is_some());
         facts.code.ir_function.filter(|function| is_argument && function.has_dereferenceable_argument())?;
         let promise = |site: &&Site| {
             let bytes =

@@ -30,9 +30,6 @@ pub trait Chooser {
         false
     }
 
-    /// The function is about to be planned, perhaps anew with higher register prices.
-    fn start_round(&mut self) {}
-
     /// The cover to use for a group.
     fn choose(&mut self, choice: &Choice) -> Cover {
         choice.cheapest()
@@ -115,7 +112,6 @@ pub fn plan<'a>(facts: &'a Facts<'a>, settings: &Settings, chooser: &mut dyn Cho
     let mut prices =
         if settings.restraint >= Restraint::Local { RegisterPrices::prohibitive() } else { RegisterPrices::default() };
     loop {
-        chooser.start_round();
         let plan = plan_at(facts, settings, &prices, chooser);
         if tracing::enabled!(tracing::Level::DEBUG) {
             let (pressure, forecast) =

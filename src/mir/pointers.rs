@@ -37,6 +37,9 @@ pub struct Pointers<'a> {
     promises: FxHashMap<&'a str, u64>,
     /// The text of the base pointer, by the name of a pointer derived from it.
     bases: FxHashMap<&'a str, &'a str>,
+    /// The same for the steps with which Mesa widens a 32-bit pointer through integers. They
+    /// keep the address, but say nothing about aliasing.
+    widenings: FxHashMap<&'a str, &'a str>,
 }
 
 impl<'a> Pointers<'a> {
@@ -65,6 +68,8 @@ impl<'a> Pointers<'a> {
                 pointers.objects.insert(name, Object::Private(name));
             } else if let Some(base) = base_of(value) {
                 pointers.bases.insert(name, base);
+            } else if let Some(base) = widened_from(value) {
+                pointers.widenings.insert(name, base);
             }
         }
         pointers
@@ -72,7 +77,7 @@ impl<'a> Pointers<'a> {
 
     /// If `pointer` derives from an argument that is `dereferenceable(N)`, that N.
     pub fn argument_promise(&self, pointer: &'a str) -> Option<u64> {
-        match self.object(pointer)? {
+        match self.trace(pointer, |name| self.bases.get(name).or_else(|| self.widenings.get(name)).copied())? {
             Object::Private(name) | Object::Argument(name) => self.promises.get(name).copied(),
             Object::Global(_) => None,
         }
@@ -80,6 +85,10 @@ impl<'a> Pointers<'a> {
 
     /// The object behind the pointer of a memory operand, such as `%ir.p` or `@table`.
     pub fn object(&self, pointer: &'a str) -> Option<Object<'a>> {
+        self.trace(pointer, |name| self.bases.get(name).copied())
+    }
+
+    fn trace(&self, pointer: &'a str, base: impl Fn(&str) -> Option<&'a str>) -> Option<Object<'a>> {
         if pointer.starts_with("%stack.") {
             // The slot of an `alloca` has two names, and they must not count as two objects.
             return None;
@@ -87,7 +96,7 @@ impl<'a> Pointers<'a> {
         let mut value = match pointer.strip_prefix("%ir.") {
             Some(name) => match self.objects.get(name) {
                 Some(&object) => return Some(object),
-                None => *self.bases.get(name)?,
+                None => base(name)?,
             },
             None => pointer.trim_matches('`'),
         };
@@ -103,7 +112,7 @@ impl<'a> Pointers<'a> {
                 let name = last.strip_prefix('%')?;
                 match self.objects.get(name) {
                     Some(&object) => return Some(object),
-                    None => self.bases.get(name)?,
+                    None => base(name)?,
                 }
             };
         }
@@ -119,6 +128,16 @@ fn base_of(instruction: &str) -> Option<&str> {
         let cast = instruction.strip_prefix("bitcast ").or(instruction.strip_prefix("addrspacecast "))?;
         cast.rsplit_once(" to ").map(|(operand, _)| operand)
     }
+}
+
+/// The operand of a cast between pointers and integers, or the low half of a pair whose high
+/// half is constant.
+fn widened_from(instruction: &str) -> Option<&str> {
+    if let Some(pair) = instruction.strip_prefix("insertelement <2 x i32> <") {
+        return pair.split_once(">, ")?.1.strip_suffix(" 0")?.rsplit_once(", ").map(|(low, _)| low);
+    }
+    let cast = instruction.strip_prefix("inttoptr ").or(instruction.strip_prefix("ptrtoint "))?;
+    cast.rsplit_once(" to ").map(|(operand, _)| operand)
 }
 
 /// The comma-separated items of `list`, up to an unmatched closing bracket.
