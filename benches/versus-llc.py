@@ -2,7 +2,8 @@
 """Whole-process time and peak memory of egmerge against `llc-22 -run-pass=si-load-store-opt`.
 
 It also has llc verify every output, and lists where egmerge keeps more memory instructions than
-LLVM's pass. It exits with 1 if an output is rejected.
+LLVM's pass. Time and memory are those of the default settings; the counts are those of
+--relaxed-bounds, which LLVM 22 always assumes. It exits with 1 if an output is rejected.
 """
 
 import re
@@ -66,12 +67,17 @@ def measure(workload: Workload, setup: Setup, scratch: Path) -> Result:
     memory_share = peak_kib(ours, scratch) / peak_kib(theirs, scratch)
     speedup = seconds(theirs, setup.runs).wall / seconds(ours, setup.runs).wall
 
-    optimized = our_output.read_text()
+    relaxed = output([setup.egmerge, "--relaxed-bounds", workload.mir()])
+    rejection = "".join(verify(workload, mir) for mir in sorted({our_output.read_text(), relaxed}))
+    return Result(workload.name, speedup, memory_share, rejection, count(relaxed), count(their_output.read_text()))
+
+
+def verify(workload: Workload, optimized: str) -> str:
+    """The verifier's first complaint, if it has one."""
     verifier = [*workload.llc, "-x", "mir", "-run-pass=machineverifier", "-filetype=null"]
     verdict = subprocess.run(verifier, input=readable_by_llc(optimized), text=True, capture_output=True, check=False)
     complaints = re.findall(r"\*\*\* .*|error.*", verdict.stderr) or ["llc failed"]
-    rejection = complaints[0] if verdict.returncode else ""
-    return Result(workload.name, speedup, memory_share, rejection, count(optimized), count(their_output.read_text()))
+    return complaints[0] if verdict.returncode else ""
 
 
 def excess(place: str, ours: Counter[str], theirs: Counter[str]) -> list[str]:

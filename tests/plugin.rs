@@ -148,6 +148,30 @@ define i32 @f(ptr addrspace(1) ARGUMENT %in, ptr addrspace(1) %out) {
     }
 }
 
+#[test]
+fn a_dereferenceable_argument_lets_a_load_leave_its_branch() {
+    let template = r#"target triple = "amdgcn-amd-amdpal"
+define amdgpu_ps float @f(ptr addrspace(4) inreg PROMISE %table, i32 inreg %flag) {
+entry:
+  %a = load float, ptr addrspace(4) %table, align 4
+  %skip = icmp eq i32 %flag, 0
+  br i1 %skip, label %done, label %more
+more:
+  %next = getelementptr inbounds i8, ptr addrspace(4) %table, i64 4
+  %b = load float, ptr addrspace(4) %next, align 4
+  %c = fdiv float %a, %b
+  br label %done
+done:
+  %r = phi float [ %a, %entry ], [ %c, %more ]
+  ret float %r
+}
+"#;
+    for (promise, loads) in [("", 2), ("dereferenceable(4)", 2), ("dereferenceable(8)", 1)] {
+        let assembly = plugged(&with_plugin("in.ll", &template.replace("PROMISE", promise)), "-mcpu=gfx1030").quiet();
+        assert_eq!(opcodes(&assembly, "s_load").len(), loads, "{promise}: {assembly}");
+    }
+}
+
 const OPENCL: &str = "kernel void scale(constant int *factors, global int *out) {
     int first = factors[0];
     int last = factors[3];

@@ -20,10 +20,10 @@ pub enum Command {
     /// Print the path of a plugin for `clang -fplugin=` and `llc -load`, and build it if need be
     Plugin(LlcChoice),
     /// Compile IR with stock llc and with the plugin, and compare the results
-    Compare(compare::Args),
+    Compare(Box<compare::Args>),
     /// Answer the plugin on standard input and output
     #[command(hide = true)]
-    Serve(ServeArgs),
+    Serve(Box<ServeArgs>),
 }
 
 #[derive(Debug, clap::Args)]

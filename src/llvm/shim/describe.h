@@ -65,8 +65,8 @@ private:
     Out << "--- |\n  target triple = \"" << MF.getTarget().getTargetTriple().str() << "\"\n  define "
         << callingConvention(F.getCallingConv()) << " void @" << FUNCTION_NAME << '(';
     for (const Argument &Arg : F.args())
-      Out << (Arg.getArgNo() ? ", ptr" : "ptr") << (Arg.hasNoAliasAttr() ? " noalias" : "") << " %argument"
-          << Arg.getArgNo();
+      Out << (Arg.getArgNo() ? ", ptr " : "ptr ") << F.getAttributes().getParamAttrs(Arg.getArgNo()).getAsString()
+          << " %argument" << Arg.getArgNo();
     Out << ") #0 {\n";
     printPointers();
     // The first attribute of a name counts, so the subtarget's stand before the function's own.
