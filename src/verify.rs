@@ -1,1 +1,122 @@
-//! Ill-formed memory instructions.
+//! Finding ill-formed memory instructions, and the ill-formed copies that merging them leaves.
+//!
+//! Most of these pass llc's machine verifier.
+
+use rayon::prelude::*;
+
+use crate::diagnostic::{Diagnostic, Span};
+use crate::isa::{Access, Code, Field, RegClass, TypedFormat, UnknownLayout, defect};
+use crate::mir::{Function, InstId, Module, Operand, OperandKind};
+use crate::target::TargetRequest;
+
+/// An error for each ill-formed instruction of a MIR text, in text order, and a warning for each
+/// whose operands are laid out in no known way. `Err` means that the text cannot be read.
+pub fn verify(text: &str, request: &TargetRequest) -> Result<Vec<Diagnostic>, Diagnostic> {
+    let module = Module::parse(text)?;
+    let verify_function = |index| {
+        let function = module.function(index)?;
+        let code = Code::new(&function, &module.ir, request)?;
+        Ok(function.inst_ids().filter_map(|inst| judge(&code, inst)).collect())
+    };
+    let found: Vec<Result<Vec<_>, Diagnostic>> =
+        (0..module.documents.len()).into_par_iter().map(verify_function).collect();
+    Ok(found.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+fn judge(code: &Code, inst: InstId) -> Option<Diagnostic> {
+    let function = code.function;
+    if let Some(message) = fault(code, inst) {
+        return Some(Diagnostic::error(span_of(function, inst), message));
+    }
+    let UnknownLayout = Access::decode(code, inst)?.err()?;
+    let message =
+        format!("the operands of {} fit no known version of MIR, so it is not verified", function.opcode(inst));
+    Some(Diagnostic::warning(span_of(function, inst), message))
+}
+
+/// An instruction without its indentation.
+pub(crate) fn span_of(function: &Function, inst: InstId) -> Span {
+    let line = function.inst(inst).line;
+    Span { start: line.end - function.slice(line).trim_ascii_start().len() as u32, ..line }
+}
+
+/// What is wrong with an instruction, if anything.
+pub(crate) fn fault(code: &Code, inst: InstId) -> Option<String> {
+    let function = code.function;
+    match (function.opcode(inst), Access::decode(code, inst)) {
+        (_, Some(Ok(access))) => defect(code, &access).or_else(|| flag_fault(code, &access)),
+        (opcode, Some(Err(UnknownLayout))) => misplaced_d16(function, inst, opcode),
+        ("COPY" | "REG_SEQUENCE", None) => copy_fault(function, inst),
+        _ => None,
+    }
+}
+
+fn flag_fault(code: &Code, access: &Access) -> Option<String> {
+    let opcode = code.function.opcode(access.inst);
+    let dmask = access.immediate(Field::Dmask).unwrap_or(0);
+    let is_early =
+        code.function.defs(access.inst).iter().all(|def| def.flags.has(crate::mir::OperandFlags::EARLY_CLOBBER));
+    if !(0..16).contains(&dmask) {
+        Some(format!("dmask {dmask} has more than four bits"))
+    } else if access.form.image == Some(crate::isa::ImageKind::Gather) && dmask.count_ones() != 1 {
+        Some(format!("{opcode} takes exactly one dmask bit, but dmask is {dmask}"))
+    } else if opcode.ends_with("_ec") && !is_early {
+        Some(format!("the result of {opcode} must be `early-clobber`"))
+    } else {
+        None
+    }
+}
+
+/// Opcodes without D16 have one operand less than the others, so the flag shows as an extra one.
+fn misplaced_d16(function: &Function, inst: InstId, opcode: &str) -> Option<String> {
+    let lacks_d16 =
+        opcode.starts_with("IMAGE_") && ["_GET_", "_ATOMIC_", "_PCK"].iter().any(|part| opcode.contains(part));
+    let immediates = function.inputs(inst).iter().filter_map(Operand::imm);
+    let usual = match () {
+        () if opcode.ends_with("_gfx90a") => 6,
+        () if opcode.ends_with("_gfx12") && !opcode.contains("_LOD") => 6,
+        () if opcode.contains("_gfx1") => 8,
+        () => 7,
+    };
+    (lacks_d16 && immediates.clone().count() == usual + 1 && immediates.clone().next_back() != Some(0))
+        .then(|| format!("{opcode} has no D16 form"))
+}
+
+fn copy_fault(function: &Function, inst: InstId) -> Option<String> {
+    let [result] = function.defs(inst) else { return None };
+    let bits = |operand: &Operand| RegClass::of_operand(function, operand).map(|class| class.bits);
+    for operand in function.inputs(inst) {
+        let (reg, sub) = match operand.kind {
+            OperandKind::Virtual(reg, Some(sub)) => (Some(reg), sub),
+            OperandKind::SubIndex(sub) => (result.reg(), sub),
+            _ => continue,
+        };
+        let too_small = |class: &RegClass| sub.dword_range().end > class.dwords() as usize;
+        if let Some((reg, class)) = reg.and_then(|reg| Some((reg, RegClass::of(function, reg).filter(too_small)?))) {
+            return Some(format!(
+                "{} has {} bits, so it has no {sub}",
+                function.slice(function.reg(reg).name),
+                class.bits
+            ));
+        }
+    }
+    function.inputs(inst).chunks(2).find_map(|piece| {
+        let (from, to) = match piece {
+            [from] => (bits(from)?, bits(result)?),
+            [from, Operand { kind: OperandKind::SubIndex(sub), .. }] => (bits(from)?, 16 * u32::from(sub.halves)),
+            _ => return None,
+        };
+        // Lane masks and 16-bit values are copied to and from registers of other sizes.
+        (from != to && from.min(to) >= 32).then(|| format!("{} copies {from} bits into {to}", function.opcode(inst)))
+    })
+}
+
+/// Whether a typed buffer access has a format with more or fewer channels than its opcode. That
+/// is valid, but it fills in or drops channels, so no other access does the same.
+pub(crate) fn has_uneven_format(code: &Code, inst: InstId) -> bool {
+    let channels = |opcode: &str| opcode.split('_').find(|part| part.starts_with('X')).map(|part| part.len() as u32);
+    let opcode = code.function.opcode(inst);
+    let format = code.function.inputs(inst).iter().rev().nth(2).and_then(Operand::imm);
+    let format = format.and_then(|format| TypedFormat::decode(format, code.target.generation()));
+    opcode.starts_with("TBUFFER_") && format.is_some_and(|format| Some(format.channels) != channels(opcode))
+}

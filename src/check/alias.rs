@@ -1,0 +1,76 @@
+//! Whether two accesses of the first function can touch the same byte in one lane.
+
+use std::cell::OnceCell;
+
+use rustc_hash::FxHashMap;
+
+use super::terms::Term;
+use crate::diagnostic::Span;
+use crate::isa::{Code, Lanes, Spaces};
+use crate::mir::{InstId, MemOperand, Object, Pointers};
+
+/// What an instruction may touch.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Footprint {
+    pub inst: InstId,
+    pub spaces: Spaces,
+    /// Its base and bytes, if they are known.
+    pub bytes: Option<(Term, Lanes)>,
+}
+
+pub(super) struct Aliases<'a> {
+    code: Code<'a>,
+    pointers: OnceCell<Option<Pointers<'a>>>,
+    objects: FxHashMap<Span, Option<Object<'a>>>,
+    exclusions: FxHashMap<(&'a str, &'a str), bool>,
+}
+
+impl<'a> Aliases<'a> {
+    pub fn new(code: &Code<'a>) -> Self {
+        Self { code: *code, pointers: OnceCell::new(), objects: FxHashMap::default(), exclusions: FxHashMap::default() }
+    }
+
+    pub fn may_overlap(&mut self, a: &Footprint, b: &Footprint) -> bool {
+        if !a.spaces.has(b.spaces) {
+            return false;
+        }
+        if let (Some((base, bytes)), Some((other_base, other_bytes))) = (a.bytes, b.bytes)
+            && base == other_base
+            && !bytes.overlaps(other_bytes)
+        {
+            return false;
+        }
+        let function = self.code.function;
+        let (first, second) = (function.memory(a.inst), function.memory(b.inst));
+        !first.iter().all(|first| second.iter().all(|second| self.are_apart(first, second)))
+    }
+
+    fn are_apart(&mut self, a: &MemOperand, b: &MemOperand) -> bool {
+        self.excludes(a.alias_scope, b.noalias)
+            || self.excludes(b.alias_scope, a.noalias)
+            || self.object(a).zip(self.object(b)).is_some_and(|(a, b)| a.is_distinct_from(b))
+    }
+
+    fn excludes(&mut self, scopes: Span, noalias: Span) -> bool {
+        let Code { function, ir, .. } = self.code;
+        let lists = (function.slice(scopes), function.slice(noalias));
+        !scopes.is_empty()
+            && !noalias.is_empty()
+            && *self.exclusions.entry(lists).or_insert_with(|| ir.scopes_exclude(lists.0, lists.1))
+    }
+
+    fn object(&mut self, memory: &MemOperand) -> Option<Object<'a>> {
+        if memory.pointer.is_empty() {
+            return None;
+        }
+        if let Some(&known) = self.objects.get(&memory.pointer) {
+            return known;
+        }
+        let object = self.pointers().and_then(|pointers| pointers.object(self.code.function.slice(memory.pointer)));
+        *self.objects.entry(memory.pointer).or_insert(object)
+    }
+
+    pub fn pointers(&self) -> Option<&Pointers<'a>> {
+        self.pointers.get_or_init(|| self.code.ir_function.map(|function| function.pointers())).as_ref()
+    }
+}

@@ -1,0 +1,167 @@
+//! Proving a term of the second function equal to one of the first.
+//!
+//! The terms are walked side by side. Where both come from loads, those must name the same
+//! cells of equal sources, and see the same memory.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::order::{Obstacle, Timeline};
+use super::pairing::Pair;
+use super::terms::{Node, Op, Term, UNDEF};
+use super::transfer::Transfer;
+use super::tree::ROOT;
+use crate::mir::{MemFlags, MemOperand};
+
+/// The innermost terms that could not be proved equal.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Mismatch {
+    pub terms: [Term; 2],
+    pub reason: Reason,
+    /// The results of the loads whose addresses hold these terms, if any do.
+    pub loads: Option<[Term; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reason {
+    Differ,
+    Order(Obstacle),
+    ClaimsInvariance,
+    ClaimsScopes,
+    ScalarCache,
+}
+
+type Step = ([Term; 2], Option<[Term; 2]>);
+
+pub(super) struct Prover<'a> {
+    pub pair: Pair<'a>,
+    pub timeline: Timeline<'a>,
+    proved: FxHashSet<[Term; 2]>,
+    /// By two loads: whether they see the same memory in all bytes of the first.
+    undisturbed: FxHashMap<[u32; 2], bool>,
+    pending: Vec<Step>,
+    assumed: Vec<[Term; 2]>,
+}
+
+impl<'a> Prover<'a> {
+    pub fn new(pair: Pair<'a>, timeline: Timeline<'a>) -> Self {
+        let (proved, undisturbed) = Default::default();
+        Self { pair, timeline, proved, undisturbed, pending: Vec::new(), assumed: Vec::new() }
+    }
+
+    pub fn prove(&mut self, terms: [Term; 2]) -> Result<(), Mismatch> {
+        self.assumed.clear();
+        self.pending.push((terms, None));
+        while let Some((terms, loads)) = self.pending.pop() {
+            if terms[0] == terms[1] || terms[0] == UNDEF || !self.proved.insert(terms) {
+                continue;
+            }
+            self.assumed.push(terms);
+            if let Err(reason) =
+                self.timeline.fuel.spend().map_err(Reason::Order).and_then(|()| self.step(terms, loads))
+            {
+                self.pending.clear();
+                for terms in &self.assumed {
+                    self.proved.remove(terms);
+                }
+                return Err(Mismatch { terms, reason, loads });
+            }
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, [old, new]: [Term; 2], loads: Option<[Term; 2]>) -> Result<(), Reason> {
+        let model = &mut self.pair.model;
+        let mut parts =
+            |old: &[Term], new: &[Term]| self.pending.extend(old.iter().zip(new).rev().map(|(&a, &b)| ([a, b], loads)));
+        match (model.terms[old].node, model.terms[new].node) {
+            (Node::Word(a, cell), Node::Word(b, other)) if cell == other => {
+                return self.same_cells([old, new], [a, b], cell, 4);
+            }
+            (Node::Cell(a, cell), Node::Cell(b, other)) if cell == other => {
+                return self.same_cells([old, new], [a, b], cell, 1);
+            }
+            (Node::Latched(a, in_loop), Node::Latched(b, other)) if in_loop == other => parts(&[a], &[b]),
+            // What is computed outside all loops is the same in every iteration.
+            (Node::Latched(a, _), _)
+                if model.flow.loop_of(model.flow.cfg.order[model.terms[new].born as usize]) == ROOT =>
+            {
+                parts(&[a], &[new]);
+            }
+            (Node::Bytes(_), _) | (_, Node::Bytes(_)) => parts(&model.terms.bytes(old), &model.terms.bytes(new)),
+            (Node::Op(op, a), Node::Op(other, b)) if op == other || (op, other) == (Op::AddNoWrap, Op::Add) => {
+                parts(&a, &b)
+            }
+            (Node::Byte(a, index), Node::Byte(b, other)) if index == other => parts(&[a], &[b]),
+            (Node::Sign(a), Node::Sign(b)) => parts(&[a], &[b]),
+            _ => return Err(Reason::Differ),
+        }
+        Ok(())
+    }
+
+    /// The access that a term reads, if it stands for one execution, and its source.
+    pub fn origin(&self, origin: Term) -> (Option<u32>, Term) {
+        match self.pair.model.terms[origin].node {
+            Node::Read(_, transfer, source) => (Some(transfer), source),
+            _ => (None, origin),
+        }
+    }
+
+    /// The place and the settings of a source.
+    pub fn source_parts(&self, source: Term) -> [Term; 2] {
+        match self.pair.model.terms[source].node {
+            Node::Op(Op::Source, [place, settings, _]) => [place, settings],
+            _ => [source, UNDEF],
+        }
+    }
+
+    fn same_cells(&mut self, results: [Term; 2], origins: [Term; 2], cell: i64, len: u32) -> Result<(), Reason> {
+        let [(old, old_source), (new, new_source)] = origins.map(|origin| self.origin(origin));
+        let [[old_place, old_settings], [new_place, new_settings]] =
+            [old_source, new_source].map(|source| self.source_parts(source));
+        if old_settings != new_settings {
+            return Err(Reason::Differ);
+        }
+        self.pending.push(([old_place, new_place], Some(results)));
+        let terms = &self.pair.model.terms;
+        let Some(old) = old else { return Ok(()) };
+        let differ = terms[old_place].shape != terms[new_place].shape;
+        let claims = if differ { Reason::Differ } else { Reason::ClaimsInvariance };
+        let loads = [old, new.ok_or(claims)?];
+        let (old, new) =
+            (&self.pair.before.transfers[loads[0] as usize], &self.pair.after.transfers[loads[1] as usize]);
+        let flow = &self.pair.model.flow;
+        let undisturbed = match self.undisturbed.get(&loads) {
+            Some(&known) => known,
+            None => {
+                if new.scalar && !old.scalar && !old.flags.has(MemFlags::NO_CLOBBER) {
+                    return Err(Reason::ScalarCache);
+                }
+                if !keeps_scopes(&self.pair, old, new) {
+                    return Err(Reason::ClaimsScopes);
+                }
+                *self.undisturbed.entry(loads).or_insert(self.timeline.same_memory(flow, old, new, old.lanes).is_ok())
+            }
+        };
+        if undisturbed {
+            return Ok(());
+        }
+        let found = self.timeline.same_memory(flow, old, new, old.lanes_of(cell, len));
+        found.map_err(|obstacle| if differ { Reason::Differ } else { Reason::Order(obstacle) })
+    }
+}
+
+/// Whether a wider access claims no more about aliasing than one that it replaces.
+pub(super) fn keeps_scopes(pair: &Pair, old: &Transfer, new: &Transfer) -> bool {
+    let (first, second) = (pair.before.code.function, pair.after.code.function);
+    let claims = |memory: &MemOperand| [memory.tbaa, memory.alias_scope, memory.noalias];
+    let is_justified = |new: &MemOperand| {
+        first.memory(old.inst).iter().any(|old| {
+            claims(old)
+                .into_iter()
+                .zip(claims(new))
+                .all(|(old, new)| new.is_empty() || first.slice(old) == second.slice(new))
+        })
+    };
+    // llc renumbers metadata, so an access that keeps its bytes is given the benefit of the doubt.
+    old.lanes == new.lanes || second.memory(new.inst).iter().any(is_justified)
+}

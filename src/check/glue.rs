@@ -1,0 +1,389 @@
+//! The instructions whose results are computed symbolically: copies, constants and the
+//! integer operations that addresses and extractions are made of. They may come, go and move.
+
+use super::finding::Checked;
+use super::flow::At;
+use super::side::{Model, Role, Scc, Side, Size, User, Value, Values};
+use super::terms::{Fill, Node, Op, Term, UNDEF, ZERO, hash_of};
+use crate::mir::{Function, InstId, Operand, OperandFlags, OperandKind, Physical};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Glue {
+    Copy,
+    Sequence,
+    Insert,
+    Arbitrary,
+    Constant,
+    /// A change of size between at most 32 bits.
+    Resize(Fill),
+    Binary(Op),
+    /// The operands are swapped.
+    Reversed(Op),
+    Ternary(Op),
+    /// The second operation joins the result of the first with a third operand.
+    Fused(Op, Op),
+    SignExtend(usize),
+    SignExtendFrom,
+    AddCarryOut,
+    AddCarryIn,
+    Add64,
+    /// A 64-bit addition whose first operand is shifted by the second.
+    ShiftAdd64,
+    FirstLane,
+}
+
+impl Glue {
+    pub fn of(opcode: &str) -> Option<Self> {
+        let vector = opcode.starts_with("V_").then(|| opcode.strip_suffix("_e64").or(opcode.strip_suffix("_e32")));
+        Some(match vector.flatten().unwrap_or(opcode) {
+            "COPY"
+            | "S_MOV_B32"
+            | "S_MOV_B64"
+            | "S_MOV_B64_IMM_PSEUDO"
+            | "V_MOV_B32"
+            | "V_MOV_B64"
+            | "V_MOV_B64_PSEUDO"
+            | "AV_MOV_B32_IMM_PSEUDO"
+            | "AV_MOV_B64_IMM_PSEUDO" => Self::Copy,
+            "REG_SEQUENCE" => Self::Sequence,
+            "INSERT_SUBREG" => Self::Insert,
+            "IMPLICIT_DEF" => Self::Arbitrary,
+            "G_CONSTANT" => Self::Constant,
+            "G_TRUNC" | "G_ANYEXT" => Self::Resize(Fill::Undef),
+            "G_ZEXT" => Self::Resize(Fill::Zero),
+            "G_SEXT" => Self::Resize(Fill::Sign),
+            "S_AND_B32" | "V_AND_B32" | "G_AND" => Self::Binary(Op::And),
+            "S_OR_B32" | "V_OR_B32" => Self::Binary(Op::Or),
+            "S_LSHL_B32" | "V_LSHL_B32" => Self::Binary(Op::ShiftLeft),
+            "S_LSHR_B32" | "V_LSHR_B32" | "G_LSHR" => Self::Binary(Op::ShiftRight),
+            "S_ASHR_I32" | "G_ASHR" => Self::Binary(Op::ShiftRightSigned),
+            "V_LSHLREV_B32" => Self::Reversed(Op::ShiftLeft),
+            "V_LSHRREV_B32" => Self::Reversed(Op::ShiftRight),
+            "V_ASHRREV_I32" => Self::Reversed(Op::ShiftRightSigned),
+            "S_BFE_U32" => Self::Binary(Op::ExtractPacked),
+            "S_BFE_I32" => Self::Binary(Op::ExtractPackedSigned),
+            "V_BFE_U32" | "G_UBFX" => Self::Ternary(Op::Extract),
+            "V_BFE_I32" | "G_SBFX" => Self::Ternary(Op::ExtractSigned),
+            "V_ALIGNBIT_B32" => Self::Ternary(Op::AlignBit),
+            "S_SEXT_I32_I8" => Self::SignExtend(1),
+            "S_SEXT_I32_I16" => Self::SignExtend(2),
+            "G_SEXT_INREG" => Self::SignExtendFrom,
+            "S_MUL_I32" | "V_MUL_LO_U32" => Self::Binary(Op::Mul),
+            "V_MUL_U32_U24" => Self::Binary(Op::Mul24),
+            "S_MIN_U32" | "V_MIN_U32" => Self::Binary(Op::Min),
+            "S_ADD_I32" | "V_ADD_U32" => Self::Binary(Op::Add),
+            "V_LSHL_OR_B32" => Self::Fused(Op::ShiftLeft, Op::Or),
+            "V_AND_OR_B32" => Self::Fused(Op::And, Op::Or),
+            "V_LSHL_ADD_U32" => Self::Fused(Op::ShiftLeft, Op::Add),
+            "V_ADD_LSHL_U32" => Self::Fused(Op::Add, Op::ShiftLeft),
+            "V_ADD3_U32" => Self::Fused(Op::Add, Op::Add),
+            "V_MAD_U32_U24" => Self::Fused(Op::Mul24, Op::Add),
+            "S_ADD_U32" | "V_ADD_CO_U32" => Self::AddCarryOut,
+            "S_ADDC_U32" | "V_ADDC_U32" => Self::AddCarryIn,
+            "S_ADD_U64" | "S_ADD_U64_PSEUDO" | "V_ADD_U64" | "V_ADD_U64_PSEUDO" | "G_PTR_ADD" => Self::Add64,
+            "V_LSHL_ADD_U64" => Self::ShiftAdd64,
+            "V_READFIRSTLANE_B32" | "G_INTRINSIC" | "G_INTRINSIC_CONVERGENT" => Self::FirstLane,
+            _ => return None,
+        })
+    }
+}
+
+/// An instruction that may be glue, with its operands sorted out.
+struct Parts<'a> {
+    glue: Glue,
+    inputs: &'a [Operand],
+    result: Size,
+    /// Whether it runs once for each active lane.
+    vector: bool,
+    writes_scc: Option<&'a Operand>,
+    reads_scc: bool,
+    writes_vcc: bool,
+}
+
+/// The flags that stand before an instruction's opcode.
+pub(super) fn flags_of<'a>(function: &Function<'a>, inst: InstId) -> &'a str {
+    let line = function.inst(inst);
+    let start = function.defs(inst).last().map_or(line.line.start, |def| def.span.end);
+    function.text[start as usize..line.opcode.start as usize].trim_ascii_start().trim_start_matches('=').trim_ascii()
+}
+
+impl<'a> Side<'a> {
+    /// Runs `inst` if it is glue in a form that is understood.
+    pub fn run_glue(&mut self, model: &mut Model<'a>, glue: Glue, inst: InstId, at: &At) -> Checked<Role> {
+        let Some(parts) = self.parts(glue, inst) else { return Ok(Role::Opaque) };
+        let function = self.code.function;
+        let user = User { inst, at, phi: false };
+        let mut out = Values::new();
+        let understood = match glue {
+            Glue::Copy | Glue::Sequence | Glue::Insert | Glue::Arbitrary | Glue::Constant => {
+                self.assemble(model, &parts, user, &mut out)?
+            }
+            _ => self.compute(model, &parts, user, &mut out)?,
+        };
+        if !understood {
+            return Ok(Role::Opaque);
+        }
+        // A flag such as `nuw` is a promise, which only the first function may make.
+        let flags = flags_of(function, inst);
+        for flag in flags.split_ascii_whitespace() {
+            let promise = (at.block, model.terms[out[0].term].shape, hash_of(flag));
+            if !self.is_after {
+                model.promises.insert(promise);
+            } else if !model.promises.contains(&promise) {
+                let mut failure =
+                    self.fault(inst, format!("nothing in the first function justifies the flag `{flag}`"));
+                failure.refuted = false;
+                return Err(failure);
+            }
+        }
+        let mut values = out.into_iter();
+        for reg in function.defs(inst).iter().filter_map(Operand::reg) {
+            let dwords = self.size_of(reg).map_or(0, Size::dwords);
+            self.define_values(reg, inst, at.block, values.by_ref().take(dwords));
+        }
+        Ok(if parts.writes_vcc { Role::Pinned } else { Role::Free })
+    }
+
+    fn parts(&mut self, glue: Glue, inst: InstId) -> Option<Parts<'a>> {
+        let function = self.code.function;
+        let (defs, inputs, opcode) = (function.defs(inst), function.inputs(inst), function.opcode(inst));
+        let carries = matches!(glue, Glue::AddCarryOut | Glue::AddCarryIn) && opcode.ends_with("_e64");
+        let is_plain = |def: &Operand| def.reg().is_some();
+        if defs.len() != 1 + usize::from(carries) || !defs.iter().all(is_plain) || function.inst(inst).bundled {
+            return None;
+        }
+        let result = self.size(&defs[0])?;
+        let vector = !result.scalar || glue == Glue::FirstLane;
+        let mut parts = Parts { glue, inputs, result, vector, writes_scc: None, reads_scc: false, writes_vcc: false };
+        for operand in &function.operands(inst)[defs.len() + inputs.len()..] {
+            match (operand.physical()?, operand.is_def()) {
+                (Physical::Exec, false) => {}
+                (Physical::Scc, true) => parts.writes_scc = Some(operand),
+                (Physical::Scc, false) => parts.reads_scc = true,
+                (Physical::Vcc, true) => parts.writes_vcc = true,
+                _ => return None,
+            }
+        }
+        if glue == Glue::FirstLane && opcode.starts_with('G') {
+            let (name, rest) = inputs.split_first()?;
+            parts.inputs = (function.slice(name.span) == "intrinsic(@llvm.amdgcn.readfirstlane)").then_some(rest)?;
+        }
+        (!opcode.starts_with(if vector { "S_" } else { "V_" })).then_some(parts)
+    }
+
+    /// Appends an input of `bits` bits to `out`, unless it is something else.
+    fn input(
+        &mut self,
+        model: &mut Model<'a>,
+        parts: &Parts,
+        operand: &Operand,
+        bits: u16,
+        user: User,
+        out: &mut Values,
+    ) -> Checked<bool> {
+        let scalar = match operand.kind {
+            OperandKind::Imm(_) if bits <= 64 => true,
+            OperandKind::Other if parts.glue == Glue::Copy => true,
+            _ => match self.size(operand) {
+                Some(size) if size.bits == bits && (size.scalar || parts.vector) && !operand.is_def() => size.scalar,
+                _ => return Ok(false),
+            },
+        };
+        let start = out.len();
+        self.read(model, operand, bits.div_ceil(32).into(), user, out)?;
+        if parts.vector {
+            model.broadcast(&mut out[start..], scalar, user.at);
+        }
+        Ok(true)
+    }
+
+    /// Glue that only gathers dwords.
+    fn assemble(&mut self, model: &mut Model<'a>, parts: &Parts, user: User, out: &mut Values) -> Checked<bool> {
+        let function = self.code.function;
+        let Size { bits, scalar } = parts.result;
+        let dwords = parts.result.dwords();
+        if parts.writes_scc.is_some() || bits % 8 != 0 {
+            return Ok(false);
+        }
+        let pieces = match (parts.glue, parts.inputs) {
+            (Glue::Copy, [from]) => return self.input(model, parts, from, bits, user, out),
+            (Glue::Constant, [literal]) if bits <= 64 => {
+                let value = function.slice(literal.span).split_once(' ').and_then(|(_, value)| value.parse().ok());
+                let Some(value) = value else { return Ok(false) };
+                return self.input(
+                    model,
+                    parts,
+                    &Operand { kind: OperandKind::Imm(value), ..*literal },
+                    bits,
+                    user,
+                    out,
+                );
+            }
+            (Glue::Arbitrary, []) => {
+                self.arbitrary_count += 1;
+                let name = function.defs(user.inst)[0].reg().map_or("", |reg| self.name_of(reg));
+                let id = if model.arbitrary_by_order { self.arbitrary_count } else { model.terms.symbol(name) };
+                // The file is part of the identity, since only a scalar is the same in all lanes.
+                let node = |dword| Node::Arbitrary(2 * id + u32::from(scalar), dword as u8);
+                out.extend((0..dwords).map(|dword| Value::of(model.terms.atom(node(dword), 0, scalar))));
+                return Ok(true);
+            }
+            (Glue::Insert, [whole, piece @ ..]) => {
+                if !self.input(model, parts, whole, bits, user, out)? {
+                    return Ok(false);
+                }
+                piece
+            }
+            (Glue::Sequence, pieces) => {
+                out.resize(dwords, Value::of(UNDEF));
+                pieces
+            }
+            _ => return Ok(false),
+        };
+        let mut written = 0u64;
+        for piece in pieces.chunks(2) {
+            let [from, Operand { kind: OperandKind::SubIndex(sub), .. }] = piece else { return Ok(false) };
+            let range = sub.dword_range();
+            let place = ((1 << range.len()) - 1) << range.start;
+            let fits = sub.is_whole_dwords() && range.end <= dwords && written & place == 0;
+            if !fits || !self.input(model, parts, from, 16 * u16::from(sub.halves), user, out)? {
+                return Ok(false);
+            }
+            written |= place;
+            out.copy_within(dwords.., range.start);
+            out.truncate(dwords);
+        }
+        Ok(true)
+    }
+
+    /// The sizes of the inputs that an operation computes with, and of its result.
+    fn signature(&mut self, parts: &Parts, inst: InstId) -> Option<([u16; 3], u16)> {
+        let result = parts.result.bits;
+        Some(match parts.glue {
+            Glue::Resize(_) => {
+                let from = self.size(parts.inputs.first()?)?.bits;
+                [from, result].iter().all(|bits| matches!(bits, 8 | 16 | 32)).then_some(([from, 0, 0], result))?
+            }
+            Glue::SignExtend(_) | Glue::FirstLane => ([32, 0, 0], 32),
+            Glue::Ternary(_) | Glue::Fused(..) => ([32, 32, 32], 32),
+            Glue::AddCarryOut | Glue::AddCarryIn if parts.vector && !parts.writes_vcc => {
+                let mask =
+                    self.size(self.code.function.defs(inst).get(1)?).filter(|mask| matches!(mask.bits, 32 | 64))?;
+                ([32, 32, if parts.glue == Glue::AddCarryIn { mask.bits } else { 0 }], 32)
+            }
+            Glue::AddCarryIn if !parts.reads_scc => return None,
+            Glue::Add64 => ([64, 64, 0], 64),
+            Glue::ShiftAdd64 => (parts.inputs.get(1)?.imm() == Some(0)).then_some(([64, 32, 64], 64))?,
+            _ => ([32, 32, 0], 32),
+        })
+    }
+
+    fn compute(&mut self, model: &mut Model<'a>, parts: &Parts, user: User, out: &mut Values) -> Checked<bool> {
+        let Some((sizes, result)) = self.signature(parts, user.inst) else { return Ok(false) };
+        let count = sizes.iter().filter(|&&bits| bits > 0).count();
+        let Some((inputs, modifiers)) = parts.inputs.split_at_checked(count) else { return Ok(false) };
+        if result != parts.result.bits || modifiers.iter().any(|modifier| modifier.imm() != Some(0)) {
+            return Ok(false);
+        }
+        let mut from = Values::new();
+        for (operand, bits) in inputs.iter().zip(sizes) {
+            if !self.input(model, parts, operand, bits, user, &mut from)? {
+                return Ok(false);
+            }
+        }
+        if parts.reads_scc {
+            let scc = self.read_scc(user.at.block);
+            from.push(model.scc_value(scc));
+        }
+        let operands: [Term; 5] = std::array::from_fn(|index| from.get(index).map_or(ZERO, |value| value.term));
+        let promised = self.code.function.inst(user.inst).no_unsigned_wrap;
+        let Some(Outcome { results, carry }) = evaluate(model, parts, sizes, operands, promised, user.at) else {
+            return Ok(false);
+        };
+        let mut value = model.derived(results[0], &from);
+        if parts.glue == Glue::FirstLane && value.lanes == user.at.state.exec {
+            value = Value::of(value.term);
+        }
+        out.extend(results[..parts.result.dwords()].iter().map(|&term| Value { term, ..value }));
+        if let Some(carry) = carry.filter(|_| parts.vector) {
+            out.extend(
+                [carry, model.terms.op(Op::UpperLanes, [carry, ZERO, ZERO])].map(|term| Value { term, ..value }),
+            );
+        }
+        if let Some(def) = parts.writes_scc {
+            let term = match carry {
+                _ if def.flags.has(OperandFlags::DEAD) => UNDEF,
+                Some(carry) => carry,
+                None => {
+                    let kind = model.terms.constant(hash_of(parts.glue) as u32);
+                    let operands = model.terms.list(kind, &operands[..from.len().min(5)]);
+                    model.terms.op(Op::Flag, [operands, ZERO, ZERO])
+                }
+            };
+            self.scc = Scc::Computed(Value { term, ..value });
+        }
+        Ok(true)
+    }
+}
+
+struct Outcome {
+    results: [Term; 2],
+    carry: Option<Term>,
+}
+
+fn evaluate(
+    model: &mut Model,
+    parts: &Parts,
+    sizes: [u16; 3],
+    operands: [Term; 5],
+    promised: bool,
+    at: &At,
+) -> Option<Outcome> {
+    let [a, b, c, d, e] = operands;
+    let needs_exec = matches!(parts.glue, Glue::AddCarryOut | Glue::AddCarryIn | Glue::FirstLane) && parts.vector;
+    let exec = if needs_exec { model.exec_term(at.state.exec) } else { ZERO };
+    let terms = &mut model.terms;
+    let flagged = |op| match op {
+        Op::Add if promised => Op::AddNoWrap,
+        Op::Or if promised => Op::OrDisjoint,
+        _ => op,
+    };
+    let mut carry = None;
+    let result = match parts.glue {
+        Glue::Resize(fill) => terms.slice(a, 0..usize::from(sizes[0].min(parts.result.bits) / 8), fill),
+        Glue::Binary(op) => terms.binary(flagged(op), a, b),
+        Glue::Reversed(op) => terms.binary(op, b, a),
+        Glue::Ternary(op) => terms.ternary(op, [a, b, c]),
+        Glue::Fused(first, second) => {
+            let inner = terms.binary(first, a, b);
+            terms.binary(flagged(second), inner, c)
+        }
+        Glue::SignExtend(bytes) => terms.slice(a, 0..bytes, Fill::Sign),
+        Glue::SignExtendFrom => terms.ternary(Op::ExtractSigned, [a, ZERO, b]),
+        Glue::FirstLane if terms[a].uniform => a,
+        Glue::FirstLane => terms.op(Op::FirstLane, [a, exec, ZERO]),
+        Glue::AddCarryOut => {
+            carry = Some(terms.ternary(Op::Carry, [a, b, exec]));
+            terms.binary(flagged(Op::Add), a, b)
+        }
+        Glue::AddCarryIn => {
+            let one_mask = sizes[2] != 64 || terms[d].node == Node::Op(Op::UpperLanes, [c, ZERO, ZERO]);
+            let mut carry_in = if one_mask { c } else { terms.op(Op::List, [c, d, ZERO]) };
+            if parts.vector && !matches!(terms[carry_in].node, Node::Op(Op::Carry, _)) {
+                // Each lane takes its own bit of the mask.
+                carry_in = terms.op(Op::List, [carry_in, exec, ZERO]);
+            }
+            let sum = terms.ternary(Op::AddWithCarry, [a, b, carry_in]);
+            carry = Some(terms.op(Op::Flag, [sum, exec, ZERO]));
+            sum
+        }
+        Glue::Add64 | Glue::ShiftAdd64 => {
+            let (low, high) = if parts.glue == Glue::Add64 { (c, d) } else { (d, e) };
+            let carry = terms.ternary(Op::Carry, [a, low, ZERO]);
+            let results = [terms.binary(Op::Add, a, low), terms.ternary(Op::AddWithCarry, [b, high, carry])];
+            return Some(Outcome { results, carry: None });
+        }
+        _ => return None,
+    };
+    Some(Outcome { results: [result, ZERO], carry })
+}

@@ -1,0 +1,413 @@
+//! Running both functions, and pairing the instructions that are not understood.
+//!
+//! Those must be the same, block by block and in order. What they read becomes a goal.
+
+use super::finding::{Checked, Failure};
+use super::flow::At;
+use super::glue::{Glue, flags_of};
+use super::masks::{ALL_LANES, Mask};
+use super::side::{Content, Model, Role, Scc, Side, User, Value, Values};
+use super::state::Version;
+use super::terms::{Node, Term, UNDEF};
+use crate::isa::{Effect, is_debug, is_terminator};
+use crate::mir::{BlockId, Function, InstId, MemFlags, MemOperand, Operand, OperandFlags, OperandKind, Physical};
+use crate::verify;
+
+/// Two terms that must be equal.
+pub(super) struct Goal {
+    pub terms: [Term; 2],
+    pub users: [Option<InstId>; 2],
+    pub subject: Subject,
+}
+
+/// Where a value is seen.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Subject {
+    /// A dword of an operand, by its index.
+    Operand(u32, u8),
+    Scc,
+    StoredData,
+}
+
+pub(super) struct Pair<'a> {
+    pub model: Model<'a>,
+    pub before: Side<'a>,
+    pub after: Side<'a>,
+    pub goals: Vec<Goal>,
+    /// The paired instructions that touch memory or order accesses.
+    pub ordered: Vec<[InstId; 2]>,
+    /// The role of each instruction of the first function.
+    roles: Vec<Role>,
+    phis: Vec<[InstId; 2]>,
+    /// By block, the place before its terminators.
+    ends: Vec<Option<At>>,
+}
+
+/// Instructions that look at other lanes than their own, or at lanes that are off.
+const CROSS_LANE: [&str; 13] = [
+    "LANE",
+    "dpp",
+    "DPP",
+    "PERM",
+    "SWIZZLE",
+    "WQM",
+    "WWM",
+    "INACTIVE",
+    "MFMA",
+    "MMA",
+    "INLINEASM",
+    "REDUCE",
+    "INTRINSIC",
+];
+
+fn is_phi(opcode: &str) -> bool {
+    matches!(opcode, "PHI" | "G_PHI")
+}
+
+impl<'a> Side<'a> {
+    fn run(&mut self, model: &mut Model<'a>, inst: InstId, at: &At) -> Checked<Role> {
+        let function = self.code.function;
+        let opcode = function.opcode(inst);
+        if !function.memory(inst).is_empty() || opcode.starts_with("IMAGE_") {
+            return self.run_access(model, inst, at);
+        }
+        match Glue::of(opcode) {
+            Some(glue) => self.run_glue(model, glue, inst, at),
+            None if is_debug(opcode) => Ok(Role::Free),
+            None => Ok(Role::Opaque),
+        }
+    }
+}
+
+impl<'a> Pair<'a> {
+    pub fn new(model: Model<'a>, before: Side<'a>, after: Side<'a>) -> Self {
+        let function = before.code.function;
+        let (roles, ends) = (vec![Role::Free; function.insts.len()], vec![None; function.blocks.len()]);
+        Self { model, before, after, goals: Vec::new(), ordered: Vec::new(), roles, phis: Vec::new(), ends }
+    }
+
+    pub fn run(&mut self) -> Checked {
+        for rank in 0..self.model.flow.cfg.order.len() {
+            let block = self.model.flow.cfg.order[rank];
+            self.run_before(block)?;
+            self.run_after(block)?;
+        }
+        for [before, after] in std::mem::take(&mut self.phis) {
+            self.compare_phi(before, after)?;
+        }
+        let first = self.before.code.function;
+        let unreachable =
+            (0..first.blocks.len() as u32).map(BlockId).filter(|&block| !self.model.flow.cfg.is_reachable(block));
+        for inst in unreachable.flat_map(|block| first.insts_in(block)) {
+            first
+                .operands(inst)
+                .iter()
+                .filter_map(Operand::reg)
+                .for_each(|reg| self.before.slots[reg.index()].used = true);
+        }
+        self.compare_live_scc()
+    }
+
+    fn run_before(&mut self, block: BlockId) -> Checked {
+        let Self { model, before, roles, .. } = self;
+        let function = before.code.function;
+        let mut at = model.flow.start_of(block);
+        before.scc = Scc::Shared(Version::Joined(block));
+        for inst in function.insts_in(block) {
+            let role = before.run(model, inst, &at)?;
+            roles[inst.index()] = role;
+            if role == Role::Free {
+                continue;
+            }
+            let mut writes_scc = false;
+            for operand in function.operands(inst) {
+                match operand.kind {
+                    OperandKind::Virtual(reg, _) if operand.is_def() && role == Role::Opaque => {
+                        before.define(reg, inst, block, Content::Result(reg));
+                    }
+                    OperandKind::Physical(Physical::Scc, _) if operand.is_def() => writes_scc = true,
+                    OperandKind::Physical(Physical::Scc, _) => {
+                        let scc = before.read_scc(block);
+                        before.scc_read.insert(inst, scc);
+                    }
+                    _ => {}
+                }
+            }
+            if writes_scc {
+                before.scc = Scc::Shared(Version::Written(inst));
+            }
+            model.flow.pass(&mut at, inst);
+        }
+        before.scc_at_end[block.index()] = before.scc;
+        Ok(())
+    }
+
+    fn run_after(&mut self, block: BlockId) -> Checked {
+        let (before, after) = (self.before.code.function, self.after.code.function);
+        let mut at = self.model.flow.start_of(block);
+        let end = before.blocks[block.index()].insts.end;
+        let next_of =
+            |roles: &[Role], at: &At| (at.gap..end).map(InstId).find(|inst| roles[inst.index()] != Role::Free);
+        let (mut past_phis, mut terminated) = (false, false);
+        self.after.scc = Scc::Shared(Version::Joined(block));
+        for inst in after.insts_in(block) {
+            let opcode = after.opcode(inst);
+            let role = self.after.run(&mut self.model, inst, &at)?;
+            let (phi, terminator) = (is_phi(opcode), opcode.starts_with(['S', 'G']) && is_terminator(opcode));
+            if (phi && past_phis) || (terminated && role == Role::Free && !is_debug(opcode)) {
+                let place = if phi { "after an instruction that is no PHI" } else { "after a terminator" };
+                return Err(Failure::refuted(format!("this instruction stands {place}")).at(None, inst));
+            }
+            past_phis |= !phi && !is_debug(opcode);
+            if terminator && !terminated {
+                (terminated, self.ends[block.index()]) = (true, Some(at));
+            }
+            if role == Role::Free {
+                continue;
+            }
+            match next_of(&self.roles, &at) {
+                Some(twin) if before.opcode(twin) == opcode && self.roles[twin.index()] == role => {
+                    self.compare(twin, inst, &at, phi)?;
+                    self.model.flow.pass(&mut at, twin);
+                }
+                twin => return Err(self.unpaired(twin, Some(inst))),
+            }
+        }
+        if let Some(left_over) = next_of(&self.roles, &at) {
+            return Err(self.unpaired(Some(left_over), None));
+        }
+        self.ends[block.index()].get_or_insert(at);
+        self.after.scc_at_end[block.index()] = self.after.scc;
+        Ok(())
+    }
+
+    /// Explains why the instructions that should pair up next do not.
+    fn unpaired(&self, before: Option<InstId>, after: Option<InstId>) -> Box<Failure> {
+        let (first, second) = (self.before.code.function, self.after.code.function);
+        if let Some(defect) = after.and_then(|inst| verify::fault(&self.after.code, inst)) {
+            return Failure::refuted(defect).at(None, after);
+        }
+        let later_in = |function: &Function, from: InstId, opcode: &str| {
+            (from.0..function.blocks[function.inst(from).block.index()].insts.end)
+                .any(|inst| function.opcode(InstId(inst)) == opcode)
+        };
+        let (lost, new) = match before.zip(after) {
+            Some((old, new)) => (!later_in(second, new, first.opcode(old)), !later_in(first, old, second.opcode(new))),
+            None => (before.is_some(), after.is_some()),
+        };
+        let (before, after) = (before.filter(|_| lost || !new), after.filter(|_| new || !lost));
+        let message = match (lost, new) {
+            (true, false) => "an instruction that cannot be replaced is missing from the second function",
+            (false, true) => "the second function has a new instruction whose meaning is not modelled",
+            (true, true) => "an instruction that cannot be replaced has become another",
+            (false, false) => "instructions that must keep their order do not pair up",
+        };
+        let must_stay = |code: &crate::isa::Code, inst: Option<InstId>| {
+            inst.is_some_and(|inst| {
+                matches!(Effect::of(code.function, inst), Effect::Write | Effect::Fence)
+                    || verify::has_uneven_format(code, inst)
+            })
+        };
+        let refuted = must_stay(&self.before.code, before) || must_stay(&self.after.code, after);
+        Box::new(Failure { refuted, message: message.into(), before, after })
+    }
+
+    fn compare(&mut self, before: InstId, after: InstId, at: &At, phi: bool) -> Checked {
+        let (first, second) = (self.before.code.function, self.after.code.function);
+        let same_text = first.slice(first.inst(before).line) == second.slice(second.inst(after).line);
+        if !same_text || first.inst(before).bundled != second.inst(after).bundled {
+            compare_text(first, before, second, after).map_err(|failure| failure.at(before, after))?;
+        }
+        if self.model.flow.effects[before.index()] != Effect::None {
+            self.ordered.push([before, after]);
+        }
+        if phi {
+            self.phis.push([before, after]);
+        }
+        let operands = first.operands(before).iter().zip(second.operands(after));
+        let mut writes_scc = false;
+        for (index, (old, new)) in operands.enumerate() {
+            match (old.kind, new.kind) {
+                (OperandKind::Virtual(old_reg, _), OperandKind::Virtual(new_reg, _)) if old.is_def() => {
+                    if self.roles[before.index()] == Role::Opaque {
+                        self.after.define(new_reg, after, at.block, Content::Result(old_reg));
+                    }
+                }
+                (OperandKind::Virtual(..), _) if !phi => {
+                    let users = [before, after].map(|inst| User { inst, at, phi });
+                    self.compare_operand(index, [old, new], users)?;
+                }
+                (OperandKind::Physical(Physical::Scc, _), _) if old.is_def() => writes_scc = true,
+                (OperandKind::Physical(Physical::Scc, _), _) => {
+                    let states = [self.before.scc_read[&before], self.after.read_scc(at.block)];
+                    self.compare_scc(states, [Some(before), Some(after)])?;
+                }
+                (OperandKind::Block(old), OperandKind::Block(new)) if old != new => {
+                    return Err(Failure::refuted("the instructions name different blocks").at(before, after));
+                }
+                _ => {}
+            }
+        }
+        if writes_scc {
+            self.after.scc = Scc::Shared(Version::Written(before));
+        }
+        Ok(())
+    }
+
+    fn compare_phi(&mut self, before: InstId, after: InstId) -> Checked {
+        let (first, second) = (self.before.code.function, self.after.code.function);
+        let incoming = first.inputs(before).chunks(2).zip(second.inputs(after).chunks(2));
+        for (index, pair) in incoming.enumerate() {
+            let ([old, Operand { kind: OperandKind::Block(from), .. }], [new, _]) = pair else {
+                return Err(Failure::unknown("this PHI does not list values and blocks in turn").at(before, after));
+            };
+            if let Some(at) = self.ends[from.index()].filter(|_| old.reg().is_some()) {
+                let users = [before, after].map(|inst| User { inst, at: &at, phi: true });
+                self.compare_operand(first.defs(before).len() + 2 * index, [old, new], users)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn compare_operand(&mut self, index: usize, [old, new]: [&Operand; 2], [first, second]: [User; 2]) -> Checked {
+        let (OperandKind::Virtual(old_reg, old_sub), OperandKind::Virtual(new_reg, new_sub)) = (old.kind, new.kind)
+        else {
+            return Ok(());
+        };
+        if old.flags.has(OperandFlags::UNDEF) {
+            return Ok(());
+        }
+        let (flow, block) = (&self.model.flow, first.at.block);
+        if !new.flags.has(OperandFlags::UNDEF) && old_sub == new_sub {
+            let contents = (
+                self.before.content(flow, old_reg, first.inst, block, first.phi)?,
+                self.after.content(flow, new_reg, second.inst, block, second.phi)?,
+            );
+            match contents {
+                (Content::Result(a), Content::Result(b)) if a == b => return Ok(()),
+                (Content::Missing, Content::Missing) if self.before.name_of(old_reg) == self.after.name_of(new_reg) => {
+                    return Ok(());
+                }
+                _ => {}
+            }
+        }
+        let users = [Some(first.inst), Some(second.inst)];
+        let (size, new_size) = (self.before.size(old), self.after.size(new));
+        let Some(size) = size.filter(|&size| Some(size) == new_size) else {
+            let refuted = size.is_some() && new_size.is_some();
+            let message = format!("operand {index} differs, and is not known to have the same size and register file");
+            return Err(Box::new(Failure { refuted, message, before: users[0], after: users[1] }));
+        };
+        let mut values = Values::new();
+        self.before.read(&mut self.model, old, size.dwords(), first, &mut values)?;
+        self.after.read(&mut self.model, new, size.dwords(), second, &mut values)?;
+        let (old, new) = values.split_at(size.dwords());
+        for (dword, (&old, &new)) in old.iter().zip(new).enumerate().filter(|(_, (old, new))| old != new) {
+            let opcode = self.before.code.function.opcode(first.inst);
+            let own_lanes = old.lanes != new.lanes && !CROSS_LANE.iter().any(|part| opcode.contains(part));
+            let seen = if own_lanes || opcode == "V_READFIRSTLANE_B32" { first.at.state.exec } else { ALL_LANES };
+            self.require([old, new], seen, users, Subject::Operand(index as u32, dword as u8))?;
+        }
+        Ok(())
+    }
+
+    /// Makes it a goal that two values are equal in the lanes `seen`.
+    pub fn require(
+        &mut self,
+        [old, new]: [Value; 2],
+        seen: Mask,
+        users: [Option<InstId>; 2],
+        subject: Subject,
+    ) -> Checked {
+        if matches!(self.model.terms[old.term].node, Node::Undef) {
+            return Ok(());
+        }
+        if old.term != new.term {
+            self.goals.push(Goal { terms: [old.term, new.term], users, subject });
+        }
+        if new.term == UNDEF || self.model.covers(new.lanes, old.lanes, seen) {
+            return Ok(());
+        }
+        Err(self.lanes_differ([old, new], users, subject))
+    }
+
+    fn compare_scc(&mut self, states: [Scc; 2], users: [Option<InstId>; 2]) -> Checked {
+        if states[0] == states[1] {
+            return Ok(());
+        }
+        let values = states.map(|scc| self.model.scc_value(scc));
+        self.require(values, ALL_LANES, users, Subject::Scc)
+    }
+
+    fn compare_live_scc(&mut self) -> Checked {
+        let mut pending = std::mem::take(&mut self.before.scc_live_in);
+        pending.append(&mut self.after.scc_live_in);
+        let mut seen = rustc_hash::FxHashSet::default();
+        while let Some(block) = pending.pop() {
+            if !seen.insert(block) {
+                continue;
+            }
+            for index in 0..self.model.flow.cfg.predecessors(block).len() {
+                let from = self.model.flow.cfg.predecessors(block)[index];
+                let states = [&self.before, &self.after].map(|side| side.scc_at_end[from.index()]);
+                if states.contains(&Scc::Shared(Version::Joined(from))) {
+                    pending.push(from);
+                }
+                let last = [&self.before, &self.after].map(|side| side.code.function.insts_in(from).next_back());
+                self.compare_scc(states, last)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Compares all of two instructions with one opcode but the virtual registers that they name.
+fn compare_text(first: &Function, before: InstId, second: &Function, after: InstId) -> Checked {
+    let (old, new) = (first.operands(before), second.operands(after));
+    if old.len() != new.len() || first.inst(before).bundled != second.inst(after).bundled {
+        return Err(Failure::unknown("the instructions differ in their number of operands, or in being bundled"));
+    }
+    let kept = |flag| flags_of(first, before).split_ascii_whitespace().any(|old| old == flag);
+    if let Some(flag) = flags_of(second, after).split_ascii_whitespace().find(|&flag| !kept(flag)) {
+        return Err(Failure::unknown(format!("nothing in the first function justifies the flag `{flag}`")));
+    }
+    let roles = OperandFlags::DEF.with(OperandFlags::IMPLICIT).with(OperandFlags::EARLY_CLOBBER);
+    for (index, (old, new)) in old.iter().zip(new).enumerate() {
+        let same = match (old.kind, new.kind) {
+            (OperandKind::Virtual(..), OperandKind::Virtual(..)) | (OperandKind::Block(_), OperandKind::Block(_)) => {
+                true
+            }
+            // For wave32, llc reprints an implicit `$vcc` as `$vcc_lo`.
+            (OperandKind::Physical(Physical::Vcc, _), OperandKind::Physical(Physical::Vcc, _))
+                if old.flags.has(OperandFlags::IMPLICIT) =>
+            {
+                true
+            }
+            (OperandKind::Physical(_, old), OperandKind::Physical(_, new)) => first.slice(old) == second.slice(new),
+            (OperandKind::Other, OperandKind::Other) => first.slice(old.span) == second.slice(new.span),
+            (old, new) => old == new,
+        };
+        if !same || old.flags.only(roles) != new.flags.only(roles) {
+            let message =
+                format!("operand {index} was `{}` and is `{}`", first.slice(old.span), second.slice(new.span));
+            let comparable = matches!(
+                (old.kind, new.kind),
+                (OperandKind::Imm(_), OperandKind::Imm(_)) | (OperandKind::Physical(..), OperandKind::Physical(..))
+            );
+            return Err(if comparable { Failure::refuted(message) } else { Failure::unknown(message) });
+        }
+    }
+    let (old, new) = (first.memory(before), second.memory(after));
+    if old.len() != new.len() || old.iter().zip(new).any(|(old, new)| meaning(first, old) != meaning(second, new)) {
+        return Err(Failure::refuted("the memory operands differ in their flags, size, ordering or address space"));
+    }
+    Ok(())
+}
+
+fn meaning<'a>(function: &Function<'a>, memory: &MemOperand) -> (MemFlags, Option<u32>, u32, Vec<&'a str>) {
+    const ORDERING: [&str; 7] = ["syncscope", "unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
+    let words = function.slice(memory.span).split_ascii_whitespace().filter(|_| memory.flags.has(MemFlags::ATOMIC));
+    let ordering = words.filter(|word| ORDERING.iter().any(|start| word.starts_with(start))).collect();
+    (memory.flags, memory.size, memory.address_space, ordering)
+}

@@ -1,0 +1,319 @@
+//! One function under symbolic execution: what its registers hold.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::address::Offsets;
+use super::finding::{Checked, Failure};
+use super::flow::{At, Flow};
+use super::masks::{ALL_LANES, Mask, Masks};
+use super::state::Version;
+use super::terms::{Fill, Node, Term, Terms, UNDEF, ZERO};
+use super::transfer::Transfer;
+use super::tree::ROOT;
+use crate::isa::{Bank, Code, RegClass};
+use crate::mir::{BlockId, InstId, Operand, OperandFlags, OperandKind, Physical, RegId};
+
+/// What both functions are described with.
+pub(super) struct Model<'a> {
+    pub flow: Flow<'a>,
+    pub terms: Terms<'a>,
+    pub masks: Masks,
+    pub offsets: Offsets,
+    /// The flagged computations of the first function: block, shape and a hash of the flags.
+    pub promises: FxHashSet<(BlockId, u64, u64)>,
+    /// Whether `IMPLICIT_DEF`s are told apart by their order, which survives renumbering.
+    pub arbitrary_by_order: bool,
+}
+
+/// One dword of a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Value {
+    pub term: Term,
+    /// The lanes that hold the term.
+    pub lanes: Mask,
+    /// The innermost divergent loop in which a vector instruction read a scalar that varies
+    /// there. Outside that loop, each lane keeps the value of its own last iteration.
+    pub latch: u32,
+}
+
+pub(super) type Values = SmallVec<[Value; 16]>;
+
+impl Value {
+    pub const fn of(term: Term) -> Self {
+        Self { term, lanes: ALL_LANES, latch: ROOT }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Content {
+    #[default]
+    Missing,
+    /// The result of an instruction that both functions have, as the first names it.
+    Result(RegId),
+    /// Values from this index on.
+    Values(u32),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Slot {
+    pub content: Content,
+    inst: u32,
+    block: u32,
+    /// Its class, once it has been looked up.
+    class: Option<Option<Size>>,
+    pub used: bool,
+}
+
+/// The size and the file of a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Size {
+    pub bits: u16,
+    pub scalar: bool,
+}
+
+impl Size {
+    pub fn dwords(self) -> usize {
+        self.bits.div_ceil(32).into()
+    }
+}
+
+/// How an instruction takes part in the comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Its meaning is known, so the other function need not have it.
+    Free,
+    /// Its results are known, but it has another effect, so the other function must have it.
+    Pinned,
+    /// The other function must have it, with equal inputs; then its results are equal too.
+    Opaque,
+}
+
+/// What SCC holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Scc {
+    /// What it held at the start of the block, or what an instruction of both functions set.
+    Shared(Version),
+    Computed(Value),
+}
+
+pub(super) struct Side<'a> {
+    pub code: Code<'a>,
+    pub is_after: bool,
+    pub slots: Vec<Slot>,
+    pub values: Vec<Value>,
+    pub transfers: Vec<Transfer>,
+    pub scc: Scc,
+    /// SCC as each instruction that both functions have reads it.
+    pub scc_read: FxHashMap<InstId, Scc>,
+    pub scc_at_end: Vec<Scc>,
+    /// The blocks that read the SCC that they are entered with.
+    pub scc_live_in: Vec<BlockId>,
+    pub arbitrary_count: u32,
+}
+
+impl<'a> Side<'a> {
+    pub fn new(code: &Code<'a>, is_after: bool) -> Self {
+        let (function, scc) = (code.function, Scc::Shared(Version::Entry));
+        Self {
+            code: *code,
+            is_after,
+            slots: vec![Slot::default(); function.regs.len()],
+            values: Vec::with_capacity(function.insts.len()),
+            transfers: Vec::new(),
+            scc,
+            scc_read: FxHashMap::default(),
+            scc_at_end: vec![scc; function.blocks.len()],
+            scc_live_in: Vec::new(),
+            arbitrary_count: 0,
+        }
+    }
+
+    /// A fault of `inst` itself. In the first function it leaves nothing to compare with.
+    pub fn fault(&self, inst: InstId, message: String) -> Box<Failure> {
+        if self.is_after { Failure::refuted(message).at(None, inst) } else { Failure::unknown(message).at(inst, None) }
+    }
+
+    pub fn name_of(&self, reg: RegId) -> &'a str {
+        self.code.function.slice(self.code.function.reg(reg).name)
+    }
+
+    pub fn size_of(&mut self, reg: RegId) -> Option<Size> {
+        *self.slots[reg.index()].class.get_or_insert_with(|| {
+            let class = RegClass::of(self.code.function, reg)?;
+            Some(Size { bits: class.bits as u16, scalar: class.bank == Bank::Scalar })
+        })
+    }
+
+    /// The size of a register operand whose value can be told.
+    pub fn size(&mut self, operand: &Operand) -> Option<Size> {
+        match operand.kind {
+            OperandKind::Virtual(reg, None) => self.size_of(reg),
+            OperandKind::Virtual(reg, Some(sub)) => {
+                let whole = self.size_of(reg).filter(|whole| sub.dword_range().end <= whole.dwords())?;
+                Some(Size { bits: 16 * u16::from(sub.halves), ..whole })
+            }
+            OperandKind::Physical(Physical::Null, _) => Some(Size { bits: 32, scalar: true }),
+            OperandKind::Physical(file @ (Physical::Sgpr | Physical::Vgpr), name) => {
+                let name = self.code.function.slice(name);
+                let dwords = name.split('_').count();
+                let whole = !name.contains("lo16") && !name.contains("hi16") && dwords <= 32;
+                whole.then(|| Size { bits: 32 * dwords as u16, scalar: file == Physical::Sgpr })
+            }
+            _ => None,
+        }
+    }
+
+    pub fn define(&mut self, reg: RegId, inst: InstId, block: BlockId, content: Content) {
+        let slot = &mut self.slots[reg.index()];
+        (slot.content, slot.inst, slot.block) = (content, inst.0, block.0);
+    }
+
+    pub fn define_values(&mut self, reg: RegId, inst: InstId, block: BlockId, values: impl IntoIterator<Item = Value>) {
+        self.define(reg, inst, block, Content::Values(self.values.len() as u32));
+        self.values.extend(values);
+    }
+
+    /// What `reg` holds for `user`, which reads it in `block`: at the end, if it is a PHI.
+    #[inline]
+    pub fn content(&mut self, flow: &Flow, reg: RegId, user: InstId, block: BlockId, phi: bool) -> Checked<Content> {
+        let slot = &mut self.slots[reg.index()];
+        slot.used = true;
+        let available = match slot.content {
+            Content::Missing => self.code.function.reg(reg).def.is_none(),
+            _ if slot.block == block.0 => phi || slot.inst < user.0,
+            _ => flow.cfg.dominates(BlockId(slot.block), block),
+        };
+        if available {
+            return Ok(slot.content);
+        }
+        Err(self.fault(user, format!("{} is read on a path that has not defined it", self.name_of(reg))))
+    }
+
+    /// Appends the `dwords` values of an operand to `out`. A register must have a [`Self::size`].
+    pub fn read(
+        &mut self,
+        model: &mut Model<'a>,
+        operand: &Operand,
+        dwords: usize,
+        user: User,
+        out: &mut Values,
+    ) -> Checked {
+        let function = self.code.function;
+        let terms = &mut model.terms;
+        match operand.kind {
+            _ if operand.flags.has(OperandFlags::UNDEF) => out.extend((0..dwords).map(|_| Value::of(UNDEF))),
+            OperandKind::Virtual(reg, sub) => {
+                let content = self.content(&model.flow, reg, user.inst, user.at.block, user.phi)?;
+                let first = sub.map_or(0, |sub| sub.dword_range().start);
+                for dword in first..first + dwords {
+                    let mut value = self.dword(model, reg, content, dword);
+                    if value.latch != ROOT && !model.flow.loops.is_above(value.latch, model.flow.loop_of(user.at.block))
+                    {
+                        value.term = model.terms.atom(Node::Latched(value.term, value.latch), 0, false);
+                        value.latch = ROOT;
+                    }
+                    if let Some(half) = sub.filter(|sub| !sub.is_whole_dwords()) {
+                        let start = usize::from(half.first_half % 2) * 2;
+                        value.term = model.terms.slice(value.term, start..start + 2, Fill::Undef);
+                    }
+                    out.push(value);
+                }
+            }
+            OperandKind::Imm(value) => {
+                out.extend((0..dwords).map(|dword| Value::of(terms.constant((value >> (32 * dword.min(1))) as u32))));
+            }
+            OperandKind::Physical(Physical::Null, _) => out.extend((0..dwords).map(|_| Value::of(ZERO))),
+            OperandKind::Physical(_, name) => {
+                let registers = user.at.state.registers;
+                out.extend(function.slice(name)[1..].split('_').map(|name| Value::of(model.physical(name, registers))));
+            }
+            _ => {
+                let symbol = terms.symbol(function.slice(operand.span));
+                out.extend((0..dwords).map(|dword| Value::of(terms.make(Node::Symbol(symbol, dword as u8)))));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn dword(&mut self, model: &mut Model<'a>, reg: RegId, content: Content, dword: usize) -> Value {
+        let (node, born) = match content {
+            Content::Values(first) => return self.values[first as usize + dword],
+            Content::Result(of) => {
+                (Node::Result(of.0, dword as u8), model.flow.cfg.rank(BlockId(self.slots[reg.index()].block)))
+            }
+            Content::Missing => (Node::Symbol(model.terms.symbol(self.name_of(reg)), dword as u8), 0),
+        };
+        let uniform = self.size_of(reg).is_some_and(|size| size.scalar);
+        Value::of(model.terms.atom(node, born, uniform))
+    }
+
+    pub fn read_scc(&mut self, block: BlockId) -> Scc {
+        if self.scc == Scc::Shared(Version::Joined(block)) {
+            self.scc_live_in.push(block);
+        }
+        self.scc
+    }
+}
+
+/// An instruction that reads a register.
+#[derive(Clone, Copy)]
+pub(super) struct User<'u> {
+    pub inst: InstId,
+    /// Where it reads: for a PHI, at the end of a predecessor.
+    pub at: &'u At,
+    pub phi: bool,
+}
+
+impl<'a> Model<'a> {
+    pub fn physical(&mut self, name: &'a str, version: Version) -> Term {
+        let node = Node::Physical(self.terms.symbol(name), version);
+        self.terms.atom(node, self.flow.birth_of(version), !name.starts_with(['v', 'a']))
+    }
+
+    pub fn scc_value(&mut self, scc: Scc) -> Value {
+        match scc {
+            Scc::Shared(version) => Value::of(self.physical("scc", version)),
+            Scc::Computed(value) => value,
+        }
+    }
+
+    pub fn exec_term(&mut self, exec: u32) -> Term {
+        self.terms.atom(Node::Exec(exec), self.flow.cfg.rank(self.flow.states.block_of_exec(exec)), false)
+    }
+
+    pub fn intersect(&mut self, a: Mask, b: Mask) -> Mask {
+        self.masks.intersect(&self.flow.states.execs, a, b)
+    }
+
+    /// Whether `wide` has every lane that `narrow` and `also` have in common.
+    pub fn covers(&self, wide: Mask, narrow: Mask, also: Mask) -> bool {
+        self.masks.covers(&self.flow.states.execs, wide, narrow, also)
+    }
+
+    /// `values` as a vector instruction at `at` sees them.
+    pub fn broadcast(&mut self, values: &mut [Value], scalar: bool, at: &At) {
+        if scalar {
+            self.latch(values, at);
+        }
+        for value in values {
+            value.lanes = self.intersect(value.lanes, at.state.exec);
+        }
+    }
+
+    /// Notes that a vector instruction at `at` reads these scalars.
+    pub fn latch(&self, values: &mut [Value], at: &At) {
+        for value in values {
+            value.latch = value.latch.max(self.flow.loop_varying(self.terms[value.term].born, at.block));
+        }
+    }
+
+    /// `term` with the limits of all that it is computed from.
+    pub fn derived(&mut self, term: Term, from: &[Value]) -> Value {
+        from.iter().fold(Value::of(term), |value, from| Value {
+            term,
+            lanes: self.intersect(value.lanes, from.lanes),
+            latch: value.latch.max(from.latch),
+        })
+    }
+}
