@@ -151,8 +151,12 @@ define i32 @f(ptr addrspace(1) ARGUMENT %in, ptr addrspace(1) %out) {
 #[test]
 fn a_dereferenceable_argument_lets_a_load_leave_its_branch() {
     let template = r#"target triple = "amdgcn-amd-amdpal"
-define amdgpu_ps float @f(ptr addrspace(4) inreg PROMISE %table, i32 inreg %flag) {
+define amdgpu_ps float @f(ptr addrspace(6) inreg PROMISE %short, i32 inreg %flag) #0 {
 entry:
+  %low = ptrtoint ptr addrspace(6) %short to i32
+  %halves = insertelement <2 x i32> <i32 poison, i32 -32768>, i32 %low, i64 0
+  %address = bitcast <2 x i32> %halves to i64
+  %table = inttoptr i64 %address to ptr addrspace(4)
   %a = load float, ptr addrspace(4) %table, align 4
   %skip = icmp eq i32 %flag, 0
   br i1 %skip, label %done, label %more
@@ -165,6 +169,7 @@ done:
   %r = phi float [ %a, %entry ], [ %c, %more ]
   ret float %r
 }
+attributes #0 = { "amdgpu-32bit-address-high-bits"="0xffff8000" }
 "#;
     for (promise, loads) in [("", 2), ("dereferenceable(4)", 2), ("dereferenceable(8)", 1)] {
         let assembly = plugged(&with_plugin("in.ll", &template.replace("PROMISE", promise)), "-mcpu=gfx1030").quiet();

@@ -8,7 +8,6 @@
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/CodeGen/MIRYamlMapping.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineFunction.h"
@@ -19,6 +18,7 @@
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ModuleSlotTracker.h"
+#include "llvm/IR/Operator.h"
 #include "llvm/Target/TargetMachine.h"
 
 namespace egmerge {
@@ -94,21 +94,38 @@ private:
     }
   }
 
-  // Ties each pointer to its object, where that is an argument, a variable or an alloca.
+  // How each pointer is derived, less the indices. The values that this names join the list.
   void printPointers() {
-    Numbering<const Value *> Objects;
-    for (auto [Pointer, Number] : Pointers) {
-      const Value *Object = getUnderlyingObject(Pointer);
-      if (isa<AllocaInst>(Object) && !Objects.contains(Object))
-        Out << "    %object" << Objects.number(Object) << " = alloca i8\n";
-      if (!isa<Argument, GlobalVariable, AllocaInst>(Object))
-        continue;
-      Out << "    %" << Number << " = getelementptr i8, ptr ";
-      if (const auto *Arg = dyn_cast<Argument>(Object))
-        Out << "%argument" << Arg->getArgNo() << '\n';
-      else
-        Out << (isa<AllocaInst>(Object) ? '%' : '@') << "object" << Objects.number(Object) << '\n';
+    for (unsigned Number = 0; Number < Pointers.size(); ++Number) {
+      const Value *Pointer = Pointers.begin()[Number].first;
+      Out << "    %" << Number << " = ";
+      const auto *Step = dyn_cast<Operator>(Pointer);
+      if (isa<AllocaInst>(Pointer)) {
+        Out << "alloca i8";
+      } else if (isa<Argument, GlobalVariable, GEPOperator>(Pointer)) {
+        Out << "getelementptr i8, ";
+        printValue(Step ? Step->getOperand(0) : Pointer);
+      } else if (Step && Instruction::isCast(Step->getOpcode())) {
+        Out << Instruction::getOpcodeName(Step->getOpcode()) << ' ';
+        printValue(Step->getOperand(0));
+        Out << " to " << *Step->getType();
+      } else if (isa<InsertElementInst>(Pointer)) {
+        Out << "insertelement ";
+        interleaveComma(Step->operand_values(), Out, [&](const Value *Operand) { printValue(Operand); });
+      } else {
+        Out << "call ptr @opaque()";
+      }
+      Out << '\n';
     }
+  }
+
+  void printValue(const Value *Operand) {
+    if (isa<ConstantData, ConstantVector>(Operand))
+      Operand->printAsOperand(Out, /*PrintType=*/true, NoSlots);
+    else if (const auto *Arg = dyn_cast<Argument>(Operand))
+      Out << *Arg->getType() << " %argument" << Arg->getArgNo();
+    else
+      Out << *Operand->getType() << (isa<GlobalVariable>(Operand) ? " @" : " %") << Pointers.number(Operand);
   }
 
   void printModuleFlags(const Module &M) {
