@@ -168,17 +168,19 @@ impl Scope<'_, '_> {
 
     /// Whether the buffer's range check treats the lanes of `wide` as it did the narrow accesses.
     pub fn check_bounds(&self, wide: Lanes) -> Result<(), Refusal> {
+        let agrees = self.assume_relaxed_bounds || self.bounds.get(wide, || self.bounds_agree(wide));
+        Refusal::unless(agrees, "would be range-checked as a whole with its neighbour; --relaxed-bounds allows that")
+    }
+
+    fn bounds_agree(&self, wide: Lanes) -> bool {
         let form = &self.group.source.form;
         let typed = form.family == Family::TypedBuffer;
-        if self.assume_relaxed_bounds || self.facts.code.has_relaxed_bounds(typed) {
-            return Ok(());
-        }
+        let can_wrap = form.has_mode("_OFFEN") || form.has_mode("_BOTHEN");
         let duplicates_only =
             || self.group.sites.iter().filter(|site| site.lanes.overlaps(wide)).all(|site| site.lanes == wide);
-        let agrees = !typed && !(form.has_mode("_OFFEN") || form.has_mode("_BOTHEN"))
+        self.facts.code.has_relaxed_bounds(typed)
+            || (!typed && (!can_wrap || self.cannot_wrap(wide)))
             || duplicates_only()
-            || (!typed && self.cannot_wrap(wide));
-        Refusal::unless(agrees, "would be range-checked as a whole with its neighbour; --relaxed-bounds allows that")
     }
 
     /// Whether the offset register plus the bytes of `wide` stay on one side of 2^32.

@@ -10,8 +10,9 @@ use smallvec::SmallVec;
 use super::order::within;
 use super::{Piece, Role, Scope};
 use crate::isa::{Family, Lanes};
+use crate::mir::Point;
 
-/// Up to this many pieces, a window may start at any of them. In a longer run of scalar
+/// Up to this many pieces, a window may start at any of them. In a longer run of
 /// dwords it starts at every fourth, or where another ends.
 const EVERY_START_UP_TO: usize = 10;
 const VECTOR_BYTES: i64 = 16;
@@ -123,6 +124,9 @@ impl Scope<'_, '_> {
                     continue;
                 }
                 served = last;
+                if self.is_one_whole_access(start, len) {
+                    continue;
+                }
                 ranges.push(Lanes::Bytes { start, len });
                 // The padding may go in front instead: where the tail is not known to exist,
                 // or so that a tuple starts at an aligned register.
@@ -137,17 +141,29 @@ impl Scope<'_, '_> {
                 ranges.extend(shifts.map(|shift| Lanes::Bytes { start: start - shift, len }));
             }
         }
-        if form.family.is_scalar() && spans.len() > EVERY_START_UP_TO {
+        if spans.len() > if form.family.is_scalar() { EVERY_START_UP_TO } else { 4 } {
             self.thin_out(&mut ranges);
         }
         ranges
+    }
+
+    /// Whether the only piece in a range is an input access with just those bytes.
+    fn is_one_whole_access(&self, start: i64, len: u32) -> bool {
+        let (lanes, pieces) = (Lanes::Bytes { start, len }, &self.group.pieces);
+        let mut inside = pieces[pieces.partition_point(|piece| piece.lanes.start() < start)..]
+            .iter()
+            .take_while(|piece| piece.lanes.start() < lanes.end());
+        inside.next().is_some_and(|piece| piece.lanes == lanes && self.group.site_of(piece).lanes == lanes)
+            && inside.next().is_none()
     }
 
     /// Drops windows that start at an arbitrary dword of a dense run.
     fn thin_out(&self, ranges: &mut Vec<Lanes>) {
         let pieces = &self.group.pieces;
         let continues = |before: &Piece, piece: &Piece| {
-            let same_block = self.group.site_of(before).here.block == self.group.site_of(piece).here.block;
+            let (a, b) = (self.group.site_of(before).here, self.group.site_of(piece).here);
+            let same_block = a.block == b.block
+                && (self.group.source.form.family.is_scalar() || self.moves_freely(a.min(b), a.max(b)));
             before.lanes.count() == 4
                 && piece.lanes.count() == 4
                 && before.lanes.end() == piece.lanes.start()
@@ -163,13 +179,24 @@ impl Scope<'_, '_> {
         let mut resumes = rustc_hash::FxHashSet::default();
         ranges.retain(|lanes| {
             let step = VECTOR_BYTES.min(lanes.count().next_power_of_two().into());
-            let regular = |&(start, end): &(i64, i64)| (lanes.start() - start) % step == 0 || lanes.end() == end;
+            let regular = |&(start, end): &(i64, i64)| {
+                [start, 0].iter().any(|origin| (lanes.start() - origin) % step == 0) || lanes.end() == end
+            };
             let keep = runs.get(&lanes.start()).is_none_or(regular) || resumes.contains(&lanes.start());
             if keep && lanes.count() == 64 {
                 resumes.insert(lanes.end());
             }
             keep
         });
+    }
+
+    /// Whether vector loads of any alignment can meet between two points of a block.
+    fn moves_freely(&self, from: Point, to: Point) -> bool {
+        let facts = self.facts;
+        self.group.role == Role::Load
+            && matches!(self.group.source.form.family, Family::Buffer | Family::TypedBuffer | Family::Global)
+            && facts.exec.same(facts.function(), from, to)
+            && within(&facts.events.writes, from.next, to.next).is_empty()
     }
 
     /// The two elements of a read2 or write2.

@@ -110,8 +110,10 @@ impl<'d> RuleParser<'_, 'd> {
         };
 
         let mut searched = PatternAst::default();
-        source.call(pattern)?;
-        self.term(pattern, Sort::Value, true, &mut searched)?;
+        let root = self.term(pattern, Sort::Value, true, &mut searched)?;
+        let ENodeOrVar::ENode(root) = searched[root] else {
+            return Err(source.error(pattern, "a pattern must start with an operator"));
+        };
         let pattern_variables = self.variables.len();
         let (mut families, mut generations, mut generators, mut guards) = (Vec::new(), 6..=12, Vec::new(), Vec::new());
         for &clause in clauses {
@@ -154,6 +156,7 @@ impl<'d> RuleParser<'_, 'd> {
             families,
             generations,
             pattern: Pattern::new(searched),
+            root_operator: root.discriminant(),
             result: built,
             bindings: self.bindings,
             pattern_variables,

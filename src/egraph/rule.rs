@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use egg::{Id, Pattern, PatternAst};
+use egg::{Pattern, PatternAst};
 use smallvec::SmallVec;
 
 use super::generators::Generator;
@@ -38,7 +38,8 @@ pub struct Builtin<F> {
 /// The value of a variable or a literal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binding {
-    Class(Id),
+    /// An e-class that is no leaf.
+    Value,
     Source(Unit),
     Lanes(Lanes),
     Place(Point),
@@ -98,6 +99,7 @@ pub struct Rule {
     /// The generations that it applies to.
     pub generations: std::ops::RangeInclusive<u8>,
     pub(super) pattern: Pattern<Node>,
+    pub(super) root_operator: std::mem::Discriminant<Node>,
     pub(super) result: PatternAst<Node>,
     /// One slot per variable and literal. The pattern's variables come first.
     pub(super) bindings: Vec<Binding>,

@@ -2,9 +2,11 @@
 //!
 //! Bounds are counts and never times, so that the result is the same on every machine.
 
-use egg::{EGraph, ENodeOrVar, Id, Language, Searcher, Var};
-use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
+use std::mem::Discriminant;
+
+use egg::{EGraph, ENodeOrVar, Id, Language, Searcher, Subst, Var};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 use super::generators::Values;
 use super::rule::{Arguments, Binding};
@@ -76,7 +78,29 @@ struct Saturation<'r, 's, 'a> {
     scope: &'r Scope<'s, 'a>,
     record_near_misses: bool,
     out: Saturated,
-    changed: bool,
+    /// By piece, the operators that its e-class has gained since it was last searched.
+    news: Vec<SmallVec<[Discriminant<Node>; 2]>>,
+}
+
+/// The variables of the match at hand, each with its e-class once it has one.
+struct Slots {
+    values: SmallVec<[Binding; 8]>,
+    classes: SmallVec<[Option<Id>; 8]>,
+}
+
+impl Slots {
+    fn class(&mut self, slot: usize, graph: &mut EGraph<Node, ()>) -> Id {
+        *self.classes[slot].get_or_insert_with(|| {
+            graph.add(match self.values[slot] {
+                Binding::Source(unit) => Node::Source(unit),
+                Binding::Lanes(lanes) => Node::Lanes(lanes),
+                Binding::Place(place) => Node::Place(place),
+                Binding::Value | Binding::Number(_) => {
+                    unreachable!("values come from the pattern, and no operator takes a number")
+                }
+            })
+        })
+    }
 }
 
 /// The rule and the piece of the match at hand.
@@ -91,6 +115,7 @@ impl<'r, 's, 'a> Saturation<'r, 's, 'a> {
     fn new(scope: &'r Scope<'s, 'a>, record_near_misses: bool) -> Self {
         let group = scope.group;
         let mut graph = EGraph::default();
+        let mut news = Vec::with_capacity(group.pieces.len());
         let root = |(index, piece): (usize, &crate::analysis::Piece)| {
             let site = group.site_of(piece);
             let unit = if site.is_uniform { Unit::Vector } else { Unit::Own };
@@ -104,6 +129,7 @@ impl<'r, 's, 'a> Saturation<'r, 's, 'a> {
             if site.is_uniform {
                 wanted = graph.add(Node::FirstLane([wanted]));
             }
+            news.push(smallvec![graph[wanted].nodes[0].discriminant()]);
             let input = graph.add(Node::Input(index as u32));
             graph.union(wanted, input);
             wanted
@@ -117,7 +143,7 @@ impl<'r, 's, 'a> Saturation<'r, 's, 'a> {
             runaway: None,
             origins: FxHashMap::default(),
         };
-        Self { scope, record_near_misses, out, changed: false }
+        Self { scope, record_near_misses, out, news }
     }
 
     fn run(mut self, rules: &RuleSet) -> Saturated {
@@ -126,37 +152,28 @@ impl<'r, 's, 'a> Saturation<'r, 's, 'a> {
             |(_, rule): &(usize, &Rule)| rule.families.contains(&family) && rule.generations.contains(&generation);
         let rules: SmallVec<[_; 16]> = rules.rules().iter().enumerate().filter(applies).collect();
         let node_limit = MAX_NODES_PER_PIECE * self.out.roots.len();
-        let mut applied = FxHashSet::default();
         let mut last_to_change = None;
         for _ in 0..MAX_ITERATIONS {
             self.out.graph.rebuild();
-            let mut matches = Vec::new();
-            for (piece, &root) in self.out.roots.iter().enumerate() {
-                for &(index, rule) in &rules {
-                    for subst in
-                        rule.pattern.search_eclass(&self.out.graph, root).into_iter().flat_map(|found| found.substs)
-                    {
-                        let classes: SmallVec<[Id; 4]> =
-                            (0..rule.pattern_variables).map(|slot| subst[Var::from_u32(slot as u32)]).collect();
-                        if applied.insert((index, piece, classes.clone())) {
-                            matches.push((Match { rule, index, piece }, classes));
-                        }
-                    }
-                }
-            }
             last_to_change = None;
-            for (found, classes) in matches {
-                let mut bindings = SmallVec::<[Binding; 8]>::from_slice(&found.rule.bindings);
-                for (slot, class) in classes.into_iter().enumerate() {
-                    bindings[slot] = match self.out.only(class) {
+            for (found, subst) in self.search(&rules) {
+                let mut slots = Slots {
+                    values: found.rule.bindings.as_slice().into(),
+                    classes: smallvec![None; found.rule.bindings.len()],
+                };
+                for slot in 0..found.rule.pattern_variables {
+                    let class = subst[Var::from_u32(slot as u32)];
+                    slots.classes[slot] = Some(class);
+                    slots.values[slot] = match self.out.only(class) {
                         Node::Source(unit) => Binding::Source(unit),
                         Node::Lanes(lanes) => Binding::Lanes(lanes),
                         Node::Place(place) => Binding::Place(place),
-                        _ => Binding::Class(class),
+                        _ => Binding::Value,
                     };
                 }
-                self.generate(found, 0, &mut bindings);
-                if std::mem::take(&mut self.changed) {
+                let before = self.out.origins.len();
+                self.generate(found, 0, &mut slots);
+                if self.out.origins.len() > before {
                     last_to_change = Some(found.index);
                 }
                 if self.out.graph.total_size() > node_limit {
@@ -170,6 +187,20 @@ impl<'r, 's, 'a> Saturation<'r, 's, 'a> {
         self.finish(last_to_change)
     }
 
+    /// The matches of the rules whose root operator is new to a piece's e-class.
+    fn search<'m>(&mut self, rules: &[(usize, &'m Rule)]) -> Vec<(Match<'m>, Subst)> {
+        let mut matches = Vec::new();
+        for (piece, (&root, news)) in self.out.roots.iter().zip(&mut self.news).enumerate() {
+            let news = std::mem::take(news);
+            for &(index, rule) in rules.iter().filter(|(_, rule)| news.contains(&rule.root_operator)) {
+                let substs =
+                    rule.pattern.search_eclass(&self.out.graph, root).into_iter().flat_map(|found| found.substs);
+                matches.extend(substs.map(|subst| (Match { rule, index, piece }, subst)));
+            }
+        }
+        matches
+    }
+
     fn finish(mut self, runaway: Option<usize>) -> Saturated {
         if !self.out.graph.clean {
             self.out.graph.rebuild();
@@ -178,42 +209,40 @@ impl<'r, 's, 'a> Saturation<'r, 's, 'a> {
     }
 
     /// Tries every combination of the generators from number `next` on.
-    fn generate(&mut self, found: Match, next: usize, bindings: &mut [Binding]) {
-        let Some((slot, call)) = found.rule.generators.get(next) else { return self.apply(found, bindings) };
+    fn generate(&mut self, found: Match, next: usize, slots: &mut Slots) {
+        let Some((slot, call)) = found.rule.generators.get(next) else { return self.apply(found, slots) };
         let mut values = Values::new();
-        (call.builtin.run.1)(self.scope, Arguments { indices: &call.arguments, bindings }, &mut values);
+        (call.builtin.run.1)(self.scope, Arguments { indices: &call.arguments, bindings: &slots.values }, &mut values);
         for value in values {
-            bindings[*slot] = value;
-            self.generate(found, next + 1, bindings);
+            (slots.values[*slot], slots.classes[*slot]) = (value, None);
+            self.generate(found, next + 1, slots);
         }
     }
 
-    fn apply(&mut self, found: Match, bindings: &[Binding]) {
+    fn apply(&mut self, found: Match, slots: &mut Slots) {
         for call in &found.rule.guards {
-            if let Err(refusal) = (call.builtin.run)(self.scope, Arguments { indices: &call.arguments, bindings }) {
-                return self.refuse(found, call.builtin.name, refusal, bindings);
+            if let Err(refusal) =
+                (call.builtin.run)(self.scope, Arguments { indices: &call.arguments, bindings: &slots.values })
+            {
+                return self.refuse(found, call.builtin.name, refusal, &slots.values);
             }
         }
         let graph = &mut self.out.graph;
         let mut ids = SmallVec::<[Id; 12]>::new();
-        let mut top = None;
         for term in found.rule.result.iter() {
-            let node = match term {
-                ENodeOrVar::ENode(node) => Ok(node.map_children(|child| ids[usize::from(child)])),
-                ENodeOrVar::Var(variable) => match bindings[variable.as_u32().unwrap_or_default() as usize] {
-                    Binding::Source(unit) => Ok(Node::Source(unit)),
-                    Binding::Lanes(lanes) => Ok(Node::Lanes(lanes)),
-                    Binding::Place(place) => Ok(Node::Place(place)),
-                    Binding::Class(class) => Err(class),
-                    Binding::Number(_) => unreachable!("no operator takes a number"),
-                },
-            };
-            ids.push(node.map_or_else(|class| class, |node| graph.add(node)));
-            top = node.ok();
+            ids.push(match term {
+                ENodeOrVar::ENode(node) => graph.add(node.map_children(|child| ids[usize::from(child)])),
+                ENodeOrVar::Var(variable) => slots.class(variable.as_u32().unwrap_or_default() as usize, graph),
+            });
         }
-        if graph.union(self.out.roots[found.piece], ids[ids.len() - 1]) {
-            self.changed = true;
-            self.out.origins.extend(top.map(|node| (node, found.index)));
+        let result = ids[ids.len() - 1];
+        let node = graph[result].nodes[0];
+        if graph.union(self.out.roots[found.piece], result) {
+            self.out.origins.insert(node, found.index);
+            let news = &mut self.news[found.piece];
+            if !news.contains(&node.discriminant()) {
+                news.push(node.discriminant());
+            }
         }
     }
 
