@@ -4,6 +4,7 @@ use rayon::prelude::*;
 use tracing::info_span;
 
 use crate::analysis::Facts;
+use crate::check::check_function;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::egraph::{MAX_ITERATIONS, MAX_NODES_PER_PIECE};
 use crate::emit::emit;
@@ -34,7 +35,7 @@ pub struct Outcome {
     pub edits: Vec<Edit>,
     /// The new accesses.
     pub merges: Vec<Merge>,
-    /// How many merges `--relaxed-bounds` would add.
+    /// How many merges `--relaxed-bounds` would add, if [`Options::count_held_back`] is set.
     pub held_back_by_bounds: usize,
     /// Whether the validator did not prove the changes, so that they were dropped.
     pub unproved: bool,
@@ -152,6 +153,7 @@ pub(crate) fn optimize_function(
             rules: &options.rules,
             costs: options.costs.table(code.target.generation()),
             overfetch: !options.no_overfetch,
+            count_held_back: options.count_held_back,
             restraint,
         };
         find_edits(code, &settings, revise, &mut outcome);
@@ -207,7 +209,9 @@ fn find_edits(
 fn validate(before: &Code, document: &str, options: &Options) -> Result<Counts, String> {
     let after = Function::parse(document, Span::new(0, document.len())).map_err(|error| error.message)?;
     if !options.no_check {
-        let _ = before;
+        if let Some(finding) = check_function(before, &Code { function: &after, ..*before }).finding() {
+            return Err(finding.to_string());
+        }
     }
     Ok(Counts::of(&after))
 }

@@ -17,6 +17,8 @@ pub struct Options {
     pub costs: Costs,
     /// Never read a byte or a channel that the input does not read.
     pub no_overfetch: bool,
+    /// Fill in [`crate::Outcome::held_back_by_bounds`], which takes a second saturation.
+    pub count_held_back: bool,
     /// Skip the validator.
     pub no_check: bool,
     /// Functions that are held back, by name.

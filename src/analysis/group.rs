@@ -36,6 +36,8 @@ pub struct Group<'f, 'a> {
     pub sites: Vec<&'f Site<'a>>,
     /// What they need, ordered by first lane.
     pub pieces: Vec<Piece>,
+    /// The instruction numbers of `sites`, packed for quick searches.
+    points: Vec<u32>,
 }
 
 /// Accesses whose groups do not depend on each other's values.
@@ -132,7 +134,7 @@ impl<'f, 'a> Wave<'f, 'a> {
             }
         }
         pieces.sort_by_key(|piece| piece.lanes.start());
-        Group { role: self.role, source, sites, pieces }
+        Group { role: self.role, source, points: sites.iter().map(|site| site.here.next).collect(), sites, pieces }
     }
 }
 
@@ -159,7 +161,7 @@ fn tile<'s, 'a>(sites: &mut [&'s Site<'a>], limit: usize, emit: &mut impl FnMut(
 impl<'a> Group<'_, 'a> {
     /// The index of the access that stands at `point`.
     pub fn site_index(&self, point: crate::mir::Point) -> Option<usize> {
-        self.sites.binary_search_by_key(&point, |site| site.here).ok()
+        self.points.binary_search(&point.next).ok().filter(|&index| self.sites[index].here.block == point.block)
     }
 
     /// The access that a piece belongs to.

@@ -26,15 +26,15 @@ pub use addressing::{Addressing, OperandSource};
 pub use group::{Group, MAX_GROUP, Role, Wave, waves};
 pub use pieces::Piece;
 pub use pressure::{Pressure, RegisterFile, running_sum};
-pub use schedule::Schedule;
+pub use schedule::{Footing, Schedule};
 pub use scope::{Refusal, Scope};
 pub use site::{Site, Source};
 pub use value::Atom;
 pub use windows::Window;
 
 use crate::diagnostic::Diagnostic;
-use crate::isa::{Access, Code, Dialect, KernargSegment};
-use crate::mir::{Cfg, Function, InstId, Pointers};
+use crate::isa::{Access, Code, Dialect, KernargSegment, RegClass};
+use crate::mir::{Cfg, Function, InstId, Pointers, RegId};
 
 /// Everything about one function that does not depend on what gets merged.
 #[derive(Debug)]
@@ -54,6 +54,7 @@ pub struct Facts<'a> {
     pub(crate) flow: flow::Flow,
     pub(crate) exec: exec::ExecStates,
     pub(crate) uses: uses::Uses,
+    classes: Vec<Option<RegClass>>,
     events: order::Events,
     kernarg: Option<KernargSegment<'a>>,
     pointers: OnceCell<Pointers<'a>>,
@@ -70,8 +71,9 @@ impl<'a> Facts<'a> {
             dialect: Dialect::of(function),
             flow: flow::Flow::new(function, &cfg, &events),
             exec: exec::ExecStates::new(function, &cfg),
-            uses: uses::Uses::new(function),
+            uses: uses::Uses::new(function, events.has_debug),
             kernarg: KernargSegment::of(&code),
+            classes: (0..function.regs.len() as u32).map(|reg| RegClass::of(function, RegId(reg))).collect(),
             sites: Vec::new(),
             sources: Vec::new(),
             warnings: Vec::new(),
@@ -104,6 +106,10 @@ impl<'a> Facts<'a> {
     /// The access that `inst` is, if it is one.
     pub fn site_at(&self, inst: InstId) -> Option<&Site<'a>> {
         self.sites.binary_search_by_key(&inst, |site| site.access.inst).ok().map(|index| &self.sites[index])
+    }
+
+    fn class(&self, reg: RegId) -> Option<RegClass> {
+        self.classes[reg.index()]
     }
 
     fn pointers(&self) -> &Pointers<'a> {

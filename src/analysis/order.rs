@@ -7,7 +7,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Facts, Refusal, Schedule, Site};
-use crate::isa::{Effect, may_end_wave};
+use crate::isa::{Effect, is_debug, may_end_wave};
 use crate::mir::{BlockId, Function, InstId, MemFlags, Physical, Point};
 
 /// The most memory instructions that an access passes.
@@ -27,6 +27,7 @@ pub(super) struct Events {
     all: Vec<InstId>,
     pub m0_writes: Vec<InstId>,
     pub first_sgpr_write: Option<InstId>,
+    pub has_debug: bool,
     pub scc_is_read: bool,
     /// Whether some block reads SCC before it writes it.
     pub scc_crosses_blocks: bool,
@@ -46,6 +47,7 @@ impl Events {
                 Effect::Wall => 4,
             };
             lists.into_iter().take(strength).for_each(|list| list.push(inst));
+            events.has_debug |= is_debug(function.opcode(inst));
             let block = Some(function.inst(inst).block);
             let written_before = scc_written_in == block;
             for operand in function.operands(inst) {
@@ -83,10 +85,10 @@ impl Facts<'_> {
         let store = site.access.form.store;
         let events = match () {
             () if store => &self.events.all,
-            () if flags.has(MemFlags::INVARIANT) || (upwards && flags.has(MemFlags::NO_CLOBBER)) => &self.events.walls,
+            () if site.is_invariant || (upwards && flags.has(MemFlags::NO_CLOBBER)) => &self.events.walls,
             () => &self.events.writes,
         };
-        if events.is_empty() || there == site.here {
+        if events.is_empty() {
             return Ok(());
         }
         let mut budget = MAX_PASSED;

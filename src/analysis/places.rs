@@ -21,7 +21,11 @@ pub type Places = SmallVec<[Point; 4]>;
 
 impl Scope<'_, '_> {
     /// The slots in `block` where accesses within `wide` can gather, in order.
-    fn slots(&self, wide: Lanes, block: BlockId) -> SmallVec<[Point; 8]> {
+    fn slots(&self, wide: Lanes, block: BlockId) -> Places {
+        self.slots.get((wide, block), || self.find_slots(wide, block))
+    }
+
+    fn find_slots(&self, wide: Lanes, block: BlockId) -> Places {
         let (facts, group) = (self.facts, self.group);
         let mut slots = SmallVec::new();
         let mut previous: Option<&Site> = None;
@@ -53,7 +57,8 @@ impl Scope<'_, '_> {
         let function = self.facts.function();
         let real =
             (from.next..to.next).filter(|&inst| !crate::isa::is_debug(function.opcode(crate::mir::InstId(inst))));
-        to.next - from.next > CLUSTER_GAP && { real }.nth(CLUSTER_GAP as usize).is_some()
+        to.next - from.next > CLUSTER_GAP
+            && (!self.facts.events.has_debug || { real }.nth(CLUSTER_GAP as usize).is_some())
     }
 
     /// Places in the block of `site`, above it and below it.

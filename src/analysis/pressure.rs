@@ -5,7 +5,7 @@
 //! truth for the straightened control flow of GPU code.
 
 use super::Facts;
-use crate::isa::{Bank, RegClass};
+use crate::isa::{Bank, Family};
 use crate::mir::{BlockId, OperandKind, Point, RegId};
 
 /// How many loops around a use are looked at.
@@ -27,6 +27,11 @@ impl RegisterFile {
     /// The file of a bank.
     pub fn of(bank: Bank) -> Self {
         if bank == Bank::Scalar { Self::Scalar } else { Self::Vector }
+    }
+
+    /// The file that a family's results go to.
+    pub fn of_family(family: Family) -> Self {
+        if family.is_scalar() { Self::Scalar } else { Self::Vector }
     }
 
     /// Until when each register of a tuple is taken, given the last use of each. The dead
@@ -75,7 +80,7 @@ impl Pressure {
 
         let mut changes = [vec![0; length as usize + 1], vec![0; length as usize + 1]];
         for reg in (0..function.regs.len() as u32).map(RegId) {
-            let (Some(def), Some(class)) = (function.reg(reg).def, RegClass::of(function, reg)) else { continue };
+            let (Some(def), Some(class)) = (function.reg(reg).def, facts.class(reg)) else { continue };
             // The allocator recomputes constants rather than keep them when registers are short.
             let is_free = matches!(function.opcode(def), "IMPLICIT_DEF" | "S_MOV_B32" | "S_MOV_B64" | "V_MOV_B32_e32")
                 && function.inputs(def).iter().all(|input| input.imm().is_some());

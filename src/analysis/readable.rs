@@ -176,10 +176,11 @@ impl Scope<'_, '_> {
         let form = &self.group.source.form;
         let typed = form.family == Family::TypedBuffer;
         let can_wrap = form.has_mode("_OFFEN") || form.has_mode("_BOTHEN");
-        let duplicates_only =
-            || self.group.sites.iter().filter(|site| site.lanes.overlaps(wide)).all(|site| site.lanes == wide);
+        let touched = || self.group.sites.iter().filter(|site| site.lanes.overlaps(wide));
+        let duplicates_only = || touched().all(|site| site.lanes == wide);
         self.facts.code.has_relaxed_bounds(typed)
-            || (!typed && (!can_wrap || self.cannot_wrap(wide)))
+            || (!typed
+                && (!can_wrap || touched().map(|site| site.lanes).chain([wide]).all(|lanes| self.cannot_wrap(lanes))))
             || duplicates_only()
     }
 

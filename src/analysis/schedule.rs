@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Atom, Facts};
+use super::{Atom, Facts, Group};
 use crate::mir::{InstId, Operand, Point, RegId};
 
 /// The moves that have been decided so far.
@@ -20,7 +20,31 @@ pub struct Schedule {
     replaced: FxHashSet<InstId>,
 }
 
+/// All of a schedule that the alternatives of a group of loads depend on.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Footing {
+    loads: Vec<InstId>,
+    /// Where the values in their addresses become ready, if that has moved.
+    moved: Vec<(usize, Point)>,
+}
+
 impl Schedule {
+    /// What `group` stands on. While that stays the same, so do its alternatives.
+    pub fn footing(&self, facts: &Facts, group: &Group) -> Footing {
+        let atoms = group.source.address.atoms.iter().map(|atom| match *atom {
+            Atom::Fetched(access, _) => Some(self.places[access as usize]),
+            Atom::Reg(reg, _) => self.delayed(reg),
+            _ => None,
+        });
+        let operands = group
+            .sites
+            .iter()
+            .flat_map(|site| facts.function().inputs(site.access.inst))
+            .map(|operand| self.delayed(operand.reg()?));
+        let moved = atoms.chain(operands).enumerate().filter_map(|(index, point)| Some((index, point?))).collect();
+        Footing { loads: group.sites.iter().map(|site| site.access.inst).collect(), moved }
+    }
+
     /// Records a new access at `place` and returns its number.
     pub fn add_access(&mut self, place: Point) -> u32 {
         self.places.push(place);

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::places::Places;
 use super::readable::Known;
 use super::windows::Windows;
 use super::{Addressing, Facts, Group, Role, Schedule, Site};
@@ -75,7 +76,8 @@ pub struct Scope<'s, 'a> {
     pub(super) windows: OnceCell<Windows>,
     pub(super) promised_bytes: OnceCell<Option<i64>>,
     pub(super) members: Memo<Lanes, Rc<[u16]>>,
-    pub(super) dominating: Memo<(Lanes, BlockId), smallvec::SmallVec<[Point; 4]>>,
+    pub(super) dominating: Memo<(Lanes, BlockId), Places>,
+    pub(super) slots: Memo<(Lanes, BlockId), Places>,
     pub(super) bounds: Memo<Lanes, bool>,
     pub(super) known: Memo<Point, Rc<Known>>,
     pub(super) addressings: Memo<(Lanes, Point), Option<Rc<Addressing>>>,
@@ -96,6 +98,7 @@ impl<'s, 'a> Scope<'s, 'a> {
             members: Memo::default(),
             dominating: Memo::default(),
             bounds: Memo::default(),
+            slots: Memo::default(),
             known: Memo::default(),
             addressings: Memo::default(),
             moves: Memo::default(),
@@ -104,7 +107,7 @@ impl<'s, 'a> Scope<'s, 'a> {
 
     /// Whether no generator has anything to offer, as for most lone accesses.
     pub fn is_inert(&self) -> bool {
-        let Group { role, sites, pieces, source } = self.group;
+        let Group { role, sites, pieces, source, .. } = self.group;
         let [site] = sites.as_slice() else { return false };
         let all_wanted = pieces.iter().map(|piece| piece.lanes.count()).sum::<u32>() == site.lanes.count();
         match source.form.family {
@@ -117,6 +120,9 @@ impl<'s, 'a> Scope<'s, 'a> {
 
     /// Whether `site` touches the same memory state at `there` as where it stands.
     pub fn check_memory(&self, site: &Site, there: Point) -> Result<(), Refusal> {
+        if there == site.here || (self.facts.events.walls.is_empty() && site.is_invariant) {
+            return Ok(());
+        }
         self.moves.get((site.access.inst, there), || {
             // Stores of one group move at once, so two that overlap could pass each other.
             let overlaps = |other: &&&Site| {

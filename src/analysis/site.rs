@@ -47,6 +47,8 @@ pub struct Site<'a> {
     /// Whether it is a vector load that only `V_READFIRSTLANE_B32` reads, and so belongs to
     /// a scalar source.
     pub is_uniform: bool,
+    /// Whether it reads memory that never changes.
+    pub is_invariant: bool,
     /// Why it is never rewritten, if so.
     pub exclusion: Option<&'static str>,
 }
@@ -130,6 +132,7 @@ pub(super) fn collect<'a>(facts: &Facts<'a>, accesses: Vec<Access<'a>>) -> (Vec<
             source: sources.insert_full(source).0,
             lanes: access.lanes.shifted(constant),
             is_uniform,
+            is_invariant: !access.form.store && memory.is_some_and(|memory| memory.flags.has(MemFlags::INVARIANT)),
             exclusion,
             access,
         }

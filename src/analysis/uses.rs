@@ -32,10 +32,11 @@ impl Use {
 pub struct Uses {
     starts: Vec<u32>,
     uses: Vec<Use>,
+    has_debug: bool,
 }
 
 impl Uses {
-    pub fn new(function: &Function) -> Self {
+    pub fn new(function: &Function, has_debug: bool) -> Self {
         let read = |operand: &Operand| operand.reg().filter(|_| !operand.is_def());
         let mut starts = vec![0; function.regs.len() + 1];
         for reg in function.inst_ids().flat_map(|inst| function.operands(inst)).filter_map(read) {
@@ -55,7 +56,7 @@ impl Uses {
                 }
             }
         }
-        Self { starts, uses }
+        Self { starts, uses, has_debug }
     }
 
     /// Debug instructions included.
@@ -65,6 +66,6 @@ impl Uses {
 
     /// Without debug instructions, which must not change what is merged.
     pub fn real<'s>(&'s self, function: &'s Function, reg: RegId) -> impl Iterator<Item = Use> + 's {
-        self.all(reg).iter().copied().filter(|used| !is_debug(function.opcode(used.inst)))
+        self.all(reg).iter().copied().filter(|used| !self.has_debug || !is_debug(function.opcode(used.inst)))
     }
 }

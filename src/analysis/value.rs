@@ -33,9 +33,7 @@ impl Facts<'_> {
     pub(super) fn value(&self, operand: &Operand, user: Point) -> Option<Value> {
         let dwords = match operand.kind {
             OperandKind::Virtual(_, Some(sub)) if sub.is_whole_dwords() => sub.dword_range().len(),
-            OperandKind::Virtual(reg, None) => {
-                RegClass::of(self.function(), reg).filter(|class| class.bits >= 32)?.dwords() as usize
-            }
+            OperandKind::Virtual(reg, None) => self.class(reg).filter(|class| class.bits >= 32)?.dwords() as usize,
             _ => 1,
         };
         (0..dwords).map(|dword| self.atom(operand, dword, user)).collect()
@@ -111,6 +109,6 @@ impl Facts<'_> {
     /// The register file of a register atom.
     pub(super) fn bank(&self, atom: Atom) -> Option<Bank> {
         let Atom::Reg(reg, _) = atom else { return None };
-        RegClass::of(self.function(), reg).map(|class| class.bank)
+        self.class(reg).map(|class| class.bank)
     }
 }

@@ -99,7 +99,7 @@ impl OptimizerArgs {
             costs,
             no_overfetch,
             no_check,
-            restraints: Default::default(),
+            ..Options::default()
         })
     }
 

@@ -60,23 +60,28 @@ pub fn describe(facts: &Facts, planned: &Planned) -> Option<(String, u32)> {
     };
     let mut align =
         if family == Family::Image { members.iter().map(|(_, memory)| memory.align).min()? } else { planned.align };
+    // Constant memory is a part of global memory, which is a part of flat memory.
+    let spaces =
+        || planned.served.iter().filter_map(|served| served.site.memory(function)).map(|memory| memory.address_space);
+    let address_space = spaces().filter(|space| !matches!(space, 4 | 6)).min().unwrap_or(lowest.address_space);
     // Neighbours in LDS or on the stack may belong to different objects, and a pair has a gap.
     let names_object = match family {
         Family::Lds | Family::Scratch => is_exact && shared(|memory| memory.pointer).is_some(),
-        _ => !lowest.pointer.is_empty(),
+        _ => !lowest.pointer.is_empty() && address_space == lowest.address_space,
     };
     let offset = lowest.offset.wrapping_add(if family == Family::Image {
         0
     } else {
         planned.lanes.start() - lowest_lanes.start()
     });
-    // An operand cannot be more aligned than its offset, and the alignment matters more.
-    if names_object && (offset.trailing_zeros() >= align.min(bytes).ilog2()) {
+    // LLVM's alias queries assume that no offset is negative. An operand cannot be more aligned
+    // than its offset, and the alignment matters more than the name.
+    if names_object && offset >= 0 && (offset.trailing_zeros() >= align.min(bytes).ilog2()) {
         align = align.min(1 << offset.trailing_zeros().min(30));
         let _ =
             write!(text, " {} {}", if planned.form.store { "into" } else { "from" }, function.slice(lowest.pointer));
         if offset != 0 {
-            let _ = write!(text, " {} {}", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs());
+            let _ = write!(text, " + {offset}");
         }
     }
     if align != bytes {
@@ -90,8 +95,8 @@ pub fn describe(facts: &Facts, planned: &Planned) -> Option<(String, u32)> {
     for (kind, node) in metadata.into_iter().filter(|_| is_exact || family == Family::Image) {
         text.extend(node.into_iter().flat_map(|node| [", ", kind, " ", node]));
     }
-    if lowest.address_space != 0 {
-        let _ = write!(text, ", addrspace {}", lowest.address_space);
+    if address_space != 0 {
+        let _ = write!(text, ", addrspace {address_space}");
     }
     Some((text + ")", align))
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::{CostTable, Plan, Planned};
 use crate::analysis::{Facts, RegisterFile, Role, running_sum};
-use crate::isa::{Bank, RegClass};
+use crate::isa::RegClass;
 use crate::mir::RegId;
 
 /// What each further round adds to the price of holding a register through a stretch that is
@@ -112,7 +112,7 @@ impl Forecast {
                 }
             });
         }
-        let live = [0, 1].map(|file| {
+        let live: [Vec<i32>; 2] = [0, 1].map(|file| {
             running_sum(&all[file]).iter().zip(&pressure.live[file]).map(|(added, input)| added + input).collect()
         });
         let tight = if restraint == Restraint::Tight { TIGHT_MARGIN } else { 0 };
@@ -123,6 +123,8 @@ impl Forecast {
                 - tight,
             (vgprs - costs.vgpr_margin as i32).max(pressure.peak(RegisterFile::Vector)) - tight,
         ];
+        let peaks = || [&live[0], &live[1]].map(|live: &Vec<i32>| live.iter().copied().max().unwrap_or(0));
+        tracing::debug!(sgprs = peaks()[0], vgprs = peaks()[1], waves = pressure.waves, ?budget, "forecast");
         Self {
             live,
             budget: budget.map(|budget| budget + costs.extra_registers as i32),
@@ -140,7 +142,7 @@ fn intervals(
     mut add: impl FnMut(RegisterFile, u32, u32, i32),
 ) {
     let (pressure, function) = (facts.pressure(), facts.function());
-    let file = if planned.form.family.is_scalar() { RegisterFile::Scalar } else { RegisterFile::Vector };
+    let file = RegisterFile::of_family(planned.form.family);
     let packing = planned.form.packing(&facts.code.target);
     let start = pressure.position(facts, planned.place);
     let mut ends = [start + 1; 16];
@@ -166,12 +168,7 @@ fn intervals(
                     continue;
                 };
                 let dies = pressure.lane_ends(facts, reg, site.here.block).into_iter().max().unwrap_or(0);
-                add(
-                    if class.bank == Bank::Scalar { RegisterFile::Scalar } else { RegisterFile::Vector },
-                    dies,
-                    start,
-                    class.dwords() as i32,
-                );
+                add(RegisterFile::of(class.bank), dies, start, class.dwords() as i32);
             }
         }
     }

@@ -1,15 +1,14 @@
 //! Reading a saturated e-graph as a cover problem: which instruction can serve which piece.
 
-use std::rc::Rc;
-
 use egg::Id;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::price::Pricer;
+use super::rent::charge_rent;
 use super::{CostTable, Cover, Offer, Problem, RegisterPrices, Terms};
-use crate::analysis::{Addressing, Role, Scope};
+use crate::analysis::{Role, Scope};
 use crate::egraph::{Node, Saturated, Unit};
 use crate::isa::{Family, Lanes};
 use crate::mir::Point;
@@ -23,8 +22,8 @@ pub struct Instruction {
     pub lanes: Lanes,
     /// Where it stands.
     pub place: Point,
-    /// Its address operands.
-    pub addressing: Rc<Addressing>,
+    /// Whether it needs an addition that moves its base.
+    pub moves_base: bool,
     /// Whether it is an exact merge within one block, of at most eight dwords. Those are
     /// made whatever the register pressure, as in LLVM.
     pub is_local: bool,
@@ -69,34 +68,42 @@ pub struct Choice<'c, 's, 'a> {
     pub search_width: usize,
 }
 
+/// The candidates in a group's e-graph, with their costs but for registers.
+pub(super) fn collect(scope: &Scope, saturated: &Saturated, costs: &CostTable) -> Vec<Candidate> {
+    let group = scope.group;
+    let pricer = Pricer { scope, costs };
+    let mut candidates =
+        vec![Candidate { instruction: None, serves: SmallVec::new(), terms: Terms::default() }; group.sites.len()];
+    let mut offered: IndexMap<Id, SmallVec<[Serve; 2]>, FxBuildHasher> = IndexMap::default();
+    for (index, piece) in group.pieces.iter().enumerate() {
+        candidates[piece.site].serves.push(Serve {
+            piece: index,
+            taken: piece.lanes,
+            rule: None,
+            terms: Terms::default(),
+        });
+        for (instruction, taken, rule) in parts(saturated, saturated.roots[index]) {
+            let serves = offered.entry(instruction).or_default();
+            if taken.count() == piece.lanes.count() && serves.last().is_none_or(|last| last.piece != index) {
+                serves.push(Serve { piece: index, taken, rule, terms: Terms::default() });
+            }
+        }
+    }
+    candidates.extend(offered.into_iter().filter_map(|(class, serves)| candidate(scope, saturated, class, serves)));
+    candidates.retain_mut(|candidate| pricer.price(candidate));
+    candidates
+}
+
 impl<'c, 's, 'a> Choice<'c, 's, 'a> {
     pub(super) fn new(
         scope: &'c Scope<'s, 'a>,
         saturated: &'c Saturated,
+        mut candidates: Vec<Candidate>,
         costs: &CostTable,
         prices: &RegisterPrices,
     ) -> Self {
         let group = scope.group;
-        let pricer = Pricer { scope, costs, prices };
-        let mut candidates =
-            vec![Candidate { instruction: None, serves: SmallVec::new(), terms: Terms::default() }; group.sites.len()];
-        let mut offered: IndexMap<Id, SmallVec<[Serve; 2]>, FxBuildHasher> = IndexMap::default();
-        for (index, piece) in group.pieces.iter().enumerate() {
-            candidates[piece.site].serves.push(Serve {
-                piece: index,
-                taken: piece.lanes,
-                rule: None,
-                terms: Terms::default(),
-            });
-            for (instruction, taken, rule) in parts(saturated, saturated.roots[index]) {
-                let serves = offered.entry(instruction).or_default();
-                if taken.count() == piece.lanes.count() && serves.last().is_none_or(|last| last.piece != index) {
-                    serves.push(Serve { piece: index, taken, rule, terms: Terms::default() });
-                }
-            }
-        }
-        candidates.extend(offered.into_iter().filter_map(|(class, serves)| candidate(scope, saturated, class, serves)));
-        candidates.retain_mut(|candidate| pricer.price(candidate));
+        charge_rent(scope, &mut candidates, costs, prices);
         let offer = |candidate: &Candidate| Offer {
             cost: candidate.terms.total(),
             serves: candidate.serves.iter().map(|serve| (serve.piece as u32, serve.terms.total())).collect(),
@@ -169,7 +176,7 @@ fn candidate(scope: &Scope, saturated: &Saturated, class: Id, mut serves: SmallV
     if serves.is_empty() || role != group.role || !has_unit || (role == Role::Store && !is_filled()) {
         return None;
     }
-    let addressing = scope.addressing(lanes, place)?;
+    let moves_base = scope.addressing(lanes, place)?.added != 0;
     let mut covered = lanes.start();
     for nearby in serves.iter().map(site).filter(|site| site.here.block == place.block) {
         covered = if nearby.lanes.start() <= covered { covered.max(nearby.lanes.end()) } else { covered };
@@ -179,7 +186,7 @@ fn candidate(scope: &Scope, saturated: &Saturated, class: Id, mut serves: SmallV
         _ => covered > lanes.start() || role != Role::Load,
     };
     Some(Candidate {
-        instruction: Some(Instruction { unit, lanes, place, addressing, is_local }),
+        instruction: Some(Instruction { unit, lanes, place, moves_base, is_local }),
         serves,
         terms: Terms::default(),
     })

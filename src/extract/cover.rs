@@ -38,6 +38,13 @@ pub struct Cover {
     pub is_optimal: bool,
 }
 
+impl Cover {
+    /// The offers in use, in the order of their first demands.
+    pub fn offers(&self) -> indexmap::IndexSet<usize, rustc_hash::FxBuildHasher> {
+        self.assignment.iter().copied().collect()
+    }
+}
+
 /// What the open offers can do for one later demand.
 #[derive(Clone, Copy)]
 struct Promise {

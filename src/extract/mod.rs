@@ -10,11 +10,14 @@ mod candidates;
 mod costs;
 mod cover;
 mod plan;
+mod planned;
 mod price;
+mod rent;
 
 pub use budget::{Forecast, RegisterPrices, Restraint};
 pub use candidates::{Candidate, Choice, Instruction, Serve};
 pub use costs::{CostTable, Costs};
 pub use cover::{Cover, Offer, Problem};
-pub use plan::{Cheapest, Chooser, Plan, Planned, Served, Settings, plan, plan_at};
+pub use plan::{Cheapest, Chooser, Plan, Settings, plan, plan_at};
+pub use planned::{Planned, Served};
 pub use price::Terms;

@@ -1,7 +1,7 @@
 //! The cost model: what a candidate and each piece that it serves cost.
 
-use super::{Candidate, CostTable, Instruction, RegisterPrices, Serve};
-use crate::analysis::{Piece, RegisterFile, Role, Scope, Site};
+use super::{Candidate, CostTable, Instruction, Serve};
+use crate::analysis::{Piece, Role, Scope, Site};
 use crate::egraph::Unit;
 use crate::isa::{Extension, Family, Lanes, RegClass, Spaces};
 use crate::mir::{BlockId, MemFlags};
@@ -36,7 +36,6 @@ impl Terms {
 pub(super) struct Pricer<'p, 's, 'a> {
     pub scope: &'p Scope<'s, 'a>,
     pub costs: &'p CostTable,
-    pub prices: &'p RegisterPrices,
 }
 
 impl Pricer<'_, '_, '_> {
@@ -45,7 +44,7 @@ impl Pricer<'_, '_, '_> {
         let Candidate { instruction, serves, terms } = candidate;
         let group = self.scope.group;
         let Some(instruction) = instruction else {
-            *terms = Terms { registers: self.rent(None, serves), ..self.kept(serves) };
+            *terms = self.kept(serves);
             return true;
         };
         let offered = serves.len();
@@ -55,13 +54,12 @@ impl Pricer<'_, '_, '_> {
                 .is_some()
         });
         let family = if instruction.unit == Unit::Vector { Family::Global } else { group.source.form.family };
-        let (place, additions) = (instruction.place, u32::from(instruction.addressing.added != 0));
+        let (place, additions) = (instruction.place, u32::from(instruction.moves_base));
         *terms = match group.role {
             Role::Address => Terms { alu: self.alu(2 * additions, place.block), ..Terms::default() },
             _ => Terms { alu: self.alu(additions, place.block), ..self.access(family, instruction.lanes, place.block) },
         };
         terms.change = 1;
-        terms.registers = self.rent(Some(instruction), serves);
         !serves.is_empty() && (group.role != Role::Store || serves.len() == offered)
     }
 
@@ -182,45 +180,6 @@ impl Pricer<'_, '_, '_> {
                 (in_one_dword && (!clobbers_scc || facts.is_scc_dead(glue_point))).then_some(1)?
             }
         };
-        let is_optional =
-            group.role == Role::Load && !(instruction.is_local && site.here.block == instruction.place.block);
-        (!is_optional || !self.prices.are_prohibitive())
-            .then(|| Terms { alu: self.alu(steps, glue_point.block), ..Terms::default() })
-    }
-
-    /// The price of the registers that a candidate holds, if it serves all that it can.
-    fn rent(&self, instruction: Option<&Instruction>, serves: &[Serve]) -> u64 {
-        let (facts, group) = (self.scope.facts, self.scope.group);
-        let Some(first) = serves.first().filter(|_| self.prices.are_set() && group.role == Role::Load) else {
-            return 0;
-        };
-        let (pressure, first) = (facts.pressure(), group.site_of(&group.pieces[first.piece]));
-        let (lanes, place) =
-            instruction.map_or((first.lanes, first.here), |instruction| (instruction.lanes, instruction.place));
-        let file = if group.source.form.family.is_scalar() { RegisterFile::Scalar } else { RegisterFile::Vector };
-        let span = |serve: &Serve| {
-            let piece = &group.pieces[serve.piece];
-            let site = group.site_of(piece);
-            let ends =
-                site.result(facts.function()).map_or([0; 16], |result| pressure.lane_ends(facts, result, place.block));
-            let end = ends
-                .iter()
-                .skip(piece.register as usize)
-                .take(self.registers(piece.lanes) as usize)
-                .copied()
-                .max()
-                .unwrap_or(0);
-            (pressure.position(facts, site.here), end, u64::from(self.registers(piece.lanes)))
-        };
-        let is_exempt = instruction.is_some_and(|instruction| instruction.is_local)
-            && serves.iter().all(|serve| group.site_of(&group.pieces[serve.piece]).here.block == place.block);
-        let rent = if is_exempt {
-            // No dearer than its pieces are where they stand.
-            serves.iter().map(span).map(|(start, end, registers)| registers * self.prices.of(file, start, end)).sum()
-        } else {
-            let end = serves.iter().map(|serve| span(serve).1).max().unwrap_or(0);
-            u64::from(self.registers(lanes)) * self.prices.of(file, pressure.position(facts, place), end)
-        };
-        rent * u64::from(self.costs.scalar_issue) / 1000
+        Some(Terms { alu: self.alu(steps, glue_point.block), ..Terms::default() })
     }
 }
