@@ -1,10 +1,9 @@
 //! Drafts: the text that a group would get, for reports that show plans which are not made.
 
-use super::write_group;
 use super::writer::{Changes, Fresh, Writer};
+use super::{Emitted, write_group};
 use crate::analysis::{Facts, Role, Schedule};
 use crate::extract::Planned;
-use crate::mir::Edit;
 
 /// Writes groups one by one. Accepted drafts name their registers as [`super::emit`] will.
 #[derive(Debug, Default)]
@@ -17,7 +16,7 @@ pub struct Drafter {
 impl Drafter {
     /// The edits of `group` after those accepted so far, less the changes to other instructions'
     /// operands. With `accept`, later drafts build on this one.
-    pub fn draft(&mut self, facts: &Facts, group: &[Planned], accept: bool) -> Option<Vec<Edit>> {
+    pub fn draft(&mut self, facts: &Facts, group: &[Planned], accept: bool) -> Option<Emitted> {
         let mut schedule = Schedule::default();
         group.iter().for_each(|planned| planned.record(facts, &mut schedule));
         let mut writer = Writer::new(facts, &schedule);
@@ -25,7 +24,8 @@ impl Drafter {
         writer.results = std::mem::take(&mut self.results);
         writer.next_number = writer.next_number.wrapping_add(self.numbers_used);
         writer.drafted = Some(&self.changed);
-        let written = write_group(&mut writer, group, &mut Vec::new());
+        let mut accesses = Vec::new();
+        let written = write_group(&mut writer, group, &mut accesses);
         for served in group.iter().filter(|planned| planned.role == Role::Address).flat_map(|planned| &planned.served) {
             writer.rewrite(served.site.access.inst);
         }
@@ -36,6 +36,6 @@ impl Drafter {
             self.numbers_used = next_number.wrapping_sub(facts.function().next_register_number);
             self.changed.extend(changed);
         }
-        written.map(|()| edits)
+        written.map(|()| Emitted { edits, accesses })
     }
 }
