@@ -1,10 +1,10 @@
 //! Running a function and its optimized form in the same worlds, and telling them apart.
 
-use super::machine::{Event, Machine, Program, Stop, World, mix};
+use super::machine::{Event, Machine, Program, Stop, World};
+use crate::Options;
 use crate::diagnostic::Diagnostic;
 use crate::isa::Code;
 use crate::mir::Module;
-use crate::target::TargetRequest;
 
 /// No memory operand in a test claims more.
 const MAX_GRANULE: u64 = 64;
@@ -21,9 +21,10 @@ pub enum Verdict {
     Differs(String),
 }
 
-/// Runs each function of `before` and its counterpart in `after` in `worlds` worlds.
+/// Runs each function of `before` and its counterpart in `after` in `worlds` worlds. Of `options`,
+/// the target and `no_overfetch` count.
 /// An error is a fault of `before`: it does not parse, or the interpreter cannot run it.
-pub fn compare(before: &str, after: &str, request: &TargetRequest, worlds: u64) -> Result<Verdict, Diagnostic> {
+pub fn compare(before: &str, after: &str, options: &Options, worlds: u64) -> Result<Verdict, Diagnostic> {
     let unreadable = |error: Diagnostic| Ok(Verdict::Differs(format!("the output does not parse: {error}")));
     let old_module = Module::parse(before)?;
     let new_module = match Module::parse(after) {
@@ -34,15 +35,15 @@ pub fn compare(before: &str, after: &str, request: &TargetRequest, worlds: u64) 
     let mut total = 0;
     for index in 0..old_module.documents.len() {
         let old_function = old_module.function(index)?;
-        let code = Code::new(&old_function, &old_module.ir, request)?;
+        let code = Code::new(&old_function, &old_module.ir, &options.target)?;
         let old = Program::decode(code).map_err(|why| Diagnostic::error(old_function.name_span, why))?;
         let new_function = match new_module.function(index) {
             Ok(function) => function,
             Err(error) => return unreadable(error),
         };
-        let seed = old_function.insts.len() as u64;
+
         match Program::decode(Code { function: &new_function, ..code })
-            .and_then(|new| run_both(&old, &new, seed, worlds))
+            .and_then(|new| run_both(&old, &new, options, worlds))
         {
             Ok(runs) => total += runs,
             Err(difference) => return Ok(Verdict::Differs(difference)),
@@ -52,14 +53,14 @@ pub fn compare(before: &str, after: &str, request: &TargetRequest, worlds: u64) 
 }
 
 /// The number of runs that counted, or the first difference.
-fn run_both(old: &Program, new: &Program, seed: u64, worlds: u64) -> Result<usize, String> {
+fn run_both(old: &Program, new: &Program, options: &Options, worlds: u64) -> Result<usize, String> {
     // Arguments get the least alignment that the input can live with.
     let mut granule = 1;
     let mut runs = 0;
     for world in 0..worlds {
         let input = loop {
             let granule_here = if world % 2 == 0 { granule.max(4) } else { granule };
-            match Machine::run_input(old, World { seed: mix(seed, world), granule: granule_here }) {
+            match Machine::run_input(old, World { seed: world, granule: granule_here }) {
                 Err((_, Stop::Misaligned)) if granule_here < MAX_GRANULE => granule = 2 * granule_here,
                 result => break result,
             }
@@ -68,6 +69,9 @@ fn run_both(old: &Program, new: &Program, seed: u64, worlds: u64) -> Result<usiz
         let output = input.run_output(new).map_err(|(inst, stop)| format!("{} {stop}", new.quote(inst)))?;
         no_new_fault(&input, &output)?;
         same_events(&input, &output)?;
+        if options.no_overfetch && !output.memory.reads.iter().all(|&extent| input.memory.has_read(extent)) {
+            return Err("it reads a byte or a channel that the input does not, in spite of --no-overfetch".into());
+        }
         runs += 1;
     }
     Ok(runs)

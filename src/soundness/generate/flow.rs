@@ -9,6 +9,8 @@ use super::site::{Mode, Site};
 use super::text::Value;
 use crate::isa::Family;
 
+/// How many numbers stand for statements that are no accesses.
+pub const INTERLUDES: usize = 28;
 const MAX_DEPTH: usize = 3;
 const CHANGES_EXEC: &str = "implicit-def $exec, implicit-def dead $scc, implicit $exec";
 
@@ -43,7 +45,7 @@ pub struct Region {
 impl Generator {
     /// A statement that is no access.
     pub(super) fn interlude(&mut self, dice: &mut Dice) {
-        let choice = dice.below(24);
+        let choice = if dice.one_in(2) { self.favourite } else { dice.below(INTERLUDES) };
         if choice > 3 {
             self.read_scc();
         }
@@ -58,6 +60,8 @@ impl Generator {
             _ if self.regions.len() == MAX_DEPTH => self.close(),
             11..=19 => self.open_branch(dice),
             20 | 21 => self.open_loop(dice),
+            22 | 23 => self.text.split_block(),
+            _ if matches!(self.regions.last(), Some(Region { kind: Kind::Masked { .. }, .. })) => self.close(),
             _ => self.open_mask(dice),
         }
     }

@@ -46,6 +46,21 @@ impl Shape {
     }
 }
 
+fn address_space(site: &Site, shape: &Shape, gds: bool) -> u32 {
+    let constant = shape.traits.invariant && !shape.store && !shape.traits.atomic;
+    match (site.family, site.mode) {
+        (Family::Scratch, _) | (_, Mode::Stack) => 5,
+        (Family::Generic, Mode::LowHalf) => 3,
+        (Family::Lds, _) => 3 - u32::from(gds),
+        (Family::Flat, _) => site.flavour as u32 % 2,
+        (_, Mode::Addr64) => 1,
+        (Family::ScalarBuffer | Family::Buffer | Family::TypedBuffer, _) => 8,
+        (_, Mode::LowHalf) if constant => 6,
+        (Family::Scalar | Family::Generic, _) if constant && !site.is_reloaded() => 4,
+        _ => 1,
+    }
+}
+
 impl Generator {
     pub(super) fn linear_access(&mut self, which: usize, traits: Traits, dice: &mut Dice) {
         let mut shape = self.shape(which, traits, dice);
@@ -56,7 +71,7 @@ impl Generator {
             Family::Scalar | Family::ScalarBuffer => self.scalar(&site, &shape, &address, &memory, dice),
             Family::Buffer | Family::TypedBuffer => self.buffer(&site, &shape, &address, &memory, dice),
             Family::Lds => self.lds(&site, &shape, &address, &memory, dice),
-            Family::Generic => self.generic(&shape, &address, &memory, dice),
+            Family::Generic => self.generic(&site, &shape, &address, &memory, dice),
             _ => self.flat(&site, &shape, &address, &memory, dice),
         }
     }
@@ -64,9 +79,9 @@ impl Generator {
     fn shape(&mut self, which: usize, mut traits: Traits, dice: &mut Dice) -> Shape {
         let generation = self.text.generation();
         let site = &mut self.sites[which];
-        let wide: &[u64] = if site.family.is_scalar() { &[8, 8, 16, 12, 32, 4] } else { &[8, 8, 12, 16, 4, 2, 1] };
-        let mut bytes = match (dice.below(6), site.family) {
-            (0..=3, _) | (_, Family::Generic) => site.element,
+        let wide: &[u64] = if site.family.is_scalar() { &[8, 8, 16, 16, 12, 32, 64] } else { &[8, 8, 12, 16, 4, 2, 1] };
+        let mut bytes = match (dice.chance(if site.wide { 3 } else { 1 }, 4), site.family) {
+            (false, _) | (_, Family::Generic) => site.element,
             (_, Family::TypedBuffer) => site.element * dice.pick(&[2, 2, 3, 4]),
             _ => dice.pick(wide),
         };
@@ -134,17 +149,7 @@ impl Generator {
     }
 
     fn memory_operand(&self, site: &Site, shape: &Shape) -> String {
-        let constant = shape.traits.invariant && !shape.store && !shape.traits.volatile && !shape.traits.atomic;
-        let space = match (site.family, site.mode) {
-            (Family::Scratch, _) | (_, Mode::Stack) => 5,
-            (Family::Lds, _) => 3 - u32::from(self.uses_gds(shape)),
-            (Family::Flat, _) => site.flavour as u32 % 2,
-            (_, Mode::Addr64) => 1,
-            (Family::ScalarBuffer | Family::Buffer | Family::TypedBuffer, _) => 8,
-            (_, Mode::LowHalf) if constant => 6,
-            (Family::Scalar | Family::Generic, _) if constant && !site.is_reloaded() => 4,
-            _ => 1,
-        };
+        let space = address_space(site, shape, self.uses_gds(shape));
         let is_argument =
             site.anchor.dwords == 2 && site.mode != Mode::Kernarg && !site.is_reloaded() && !shape.traits.neighbour;
         let mut rest = format!(", align {}, addrspace {space}", site.align_at(shape.offset));
@@ -301,32 +306,28 @@ impl Generator {
         }
     }
 
-    fn generic(&mut self, shape: &Shape, address: &Address, memory: &str, dice: &mut Dice) {
+    fn generic(&mut self, site: &Site, shape: &Shape, address: &Address, memory: &str, dice: &mut Dice) {
         let mut define = |ty: &str, instruction: String| {
             let value = self.text.fresh(false, 1);
             self.text.line(format!("{value}:{ty} = {instruction}"));
             value
         };
-        let space = if memory.contains("addrspace 4") { "p4" } else { "p1" };
-        let mut pointer = define(&format!("sgpr({space})"), format!("COPY {}", address.anchor));
+        let (space, bits) = (address_space(site, shape, false), 32 * address.anchor.dwords);
+        let mut pointer = define(&format!("sgpr(p{space})"), format!("COPY {}", address.anchor));
         if shape.offset != 0 {
-            let offset = define("sgpr(s64)", format!("G_CONSTANT i64 {}", shape.offset));
-            pointer = define(&format!("sgpr({space})"), format!("G_PTR_ADD {pointer}, {offset}(s64)"));
+            let offset = define(&format!("sgpr(s{bits})"), format!("G_CONSTANT i{bits} {}", shape.offset));
+            pointer = define(&format!("sgpr(p{space})"), format!("G_PTR_ADD {pointer}, {offset}(s{bits})"));
         }
         if shape.store {
             let data = define("sgpr(s32)", format!("G_CONSTANT i32 {}", 0x1201 + dice.below(200)));
-            let (data, pointer) =
-                (define("vgpr(s32)", format!("COPY {data}(s32)")), define("vgpr(p1)", format!("COPY {pointer}(p1)")));
-            return self.text.line(format!("G_STORE {data}(s32), {pointer}(p1){memory}"));
+            let data = define("vgpr(s32)", format!("COPY {data}(s32)"));
+            let pointer = define(&format!("vgpr(p{space})"), format!("COPY {pointer}(p{space})"));
+            return self.text.line(format!("G_STORE {data}(s32), {pointer}(p{space}){memory}"));
         }
-        let ty = dice.pick(&[
-            "sgpr(s32)",
-            "sgpr(s32)",
-            "sgpr(s32)",
-            if shape.bytes == 1 { "sgpr(s16)" } else { "vgpr(s32)" },
-        ]);
+        let other = if shape.bytes == 1 { "sgpr(s16)" } else { "vgpr(s32)" };
+        let ty = if site.flavour < 160 { "sgpr(s32)" } else { other };
         let result =
-            define(ty, format!("G_{}EXTLOAD {pointer}({space}){memory}", if shape.signed { 'S' } else { 'Z' }));
+            define(ty, format!("G_{}EXTLOAD {pointer}(p{space}){memory}", if shape.signed { 'S' } else { 'Z' }));
         self.unused.push(result);
     }
 }

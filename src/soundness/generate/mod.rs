@@ -6,9 +6,11 @@
 
 mod address;
 mod dice;
+mod file;
 mod flow;
 mod image;
 mod linear;
+mod prune;
 mod site;
 mod text;
 mod values;
@@ -16,9 +18,11 @@ mod values;
 use std::ops::Range;
 
 use dice::{Dice, Throw};
-use flow::Region;
+use file::File;
+use flow::{INTERLUDES, Region};
 use proptest::prelude::*;
-use site::{KERNARG_REGISTER, Site, Traits, has_family};
+pub(super) use prune::prunings;
+use site::{Site, Traits, has_family};
 use text::{Text, Value};
 
 use crate::isa::Family;
@@ -54,7 +58,7 @@ impl Recipe {
     /// Any recipe. It shrinks to fewer and plainer statements.
     pub fn strategy() -> impl Strategy<Value = Self> {
         let throw = || prop::array::uniform32(any::<u8>());
-        (prop::collection::vec(throw(), 1..=MAX_STATEMENTS), prop::array::uniform3(throw()))
+        (prop::collection::vec(throw(), 2..=MAX_STATEMENTS), prop::array::uniform3(throw()))
             .prop_map(|(statements, headings)| Self { headings, statements })
     }
 
@@ -111,8 +115,10 @@ impl Recipe {
             unused: Vec::new(),
             promises: Vec::new(),
             constants: 0,
+            favourite: dice.below(INTERLUDES),
         };
-        let (interludes, strangers, twists) = (dice.pick(&[0, 2, 4, 7]), dice.pick(&[0, 2, 4]), dice.pick(&[0, 2, 5]));
+        let (interludes, strangers, twists) =
+            (dice.pick(&[0, 3, 5, 5, 7]), dice.pick(&[0, 2, 4]), dice.pick(&[0, 2, 5]));
         for throw in &self.statements {
             let mut dice = Dice::new(throw);
             if dice.chance(interludes, 16) {
@@ -122,37 +128,20 @@ impl Recipe {
                 generator.access(which, twisted, &mut dice);
             }
         }
-        let cpu = generator.text.target.cpu.name;
+        let (cpu, in_sgprs) = (generator.text.target.cpu.name, !generator.sites[0].anchor.vector);
         let body = generator.finish().finish(dice.one_in(2));
-        let relaxes_typed = theme == Family::TypedBuffer && dice.chance(2, 3);
-        module(cpu, &features, is_kernel, relaxes_typed, theme == Family::Generic, &body)
+        let file = File {
+            cpu,
+            features,
+            is_kernel,
+            is_generic: theme == Family::Generic,
+            relaxes_typed: theme == Family::TypedBuffer && dice.chance(2, 3),
+            promised_bytes: dice
+                .pick(&[None, Some(8), Some(24), Some(64), Some(u64::MAX)])
+                .filter(|_| in_sgprs && !is_kernel),
+        };
+        file.around(&body)
     }
-}
-
-/// The IR holds only what the body refers to, to keep counterexamples short.
-fn module(cpu: &str, features: &str, is_kernel: bool, relaxes_typed: bool, is_generic: bool, body: &str) -> String {
-    let only_if = |needed: bool, text: &str| String::from(if needed { text } else { "" });
-    let convention = if is_kernel { "amdgpu_kernel" } else { "amdgpu_ps" };
-    let pointers =
-        only_if(body.contains("%ir."), "ptr addrspace(1) %p, ptr addrspace(1) %q, ptr addrspace(1) noalias %own");
-    let scopes = only_if(
-        body.contains(", !"),
-        "  !0 = distinct !{!0}\n  !1 = distinct !{!1, !0}\n  !2 = distinct !{!2, !0}\n  !3 = !{!1}\n  !4 = !{!2}\n",
-    );
-    let flags =
-        only_if(relaxes_typed, "  !llvm.module.flags = !{!5}\n  !5 = !{i32 7, !\"amdgpu.tbuffer.oob.mode\", i32 1}\n");
-    let generic = only_if(is_generic, "legalized: true\nregBankSelected: true\n");
-    let kernarg = format!(
-        "machineFunctionInfo:\n  explicitKernArgSize: {KERNARG_BYTES}\n  argumentInfo:\n    \
-         kernargSegmentPtr: {{ reg: '$sgpr{KERNARG_REGISTER}_sgpr{}' }}\n",
-        KERNARG_REGISTER + 1
-    );
-    let kernarg = only_if(is_kernel, &kernarg);
-    format!(
-        "--- |\n  target triple = \"amdgcn-amd-amdpal\"\n  define {convention} void @generated({pointers}) #0 {{\n    ret void\n  }}\n  \
-         attributes #0 = {{ \"target-cpu\"=\"{cpu}\" \"target-features\"=\"{features}\" }}\n{scopes}{flags}...\n\
-         ---\nname: generated\ntracksRegLiveness: true\n{generic}{kernarg}body: |\n{body}...\n"
-    )
 }
 
 /// Bytes of a site that the function writes, or says that nobody writes.
@@ -173,6 +162,8 @@ struct Generator {
     promises: Vec<Promise>,
     /// How many constants stores have written.
     constants: i32,
+    /// The statement that most often stands between two accesses.
+    favourite: usize,
 }
 
 impl Generator {

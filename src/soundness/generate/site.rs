@@ -19,7 +19,7 @@ pub enum Mode {
     Kernarg,
     /// Constants go to the scalar offset.
     ScalarOffset,
-    /// Constants go to the low half of a 32-bit constant pointer.
+    /// Constants go to the low half of a 32-bit constant pointer. A generic load reads LDS.
     LowHalf,
     /// Constants go to the vector offset of OFFEN or SADDR.
     VectorOffset,
@@ -80,13 +80,13 @@ impl Traits {
         if self.no_memory_operand {
             return String::new();
         }
-        let plain_load = !store && !self.volatile && !self.atomic;
+        let plain_load = !store && !self.atomic;
         let words = [
             (self.volatile, "volatile "),
             (self.non_temporal, "non-temporal "),
             (self.dereferenceable, "dereferenceable "),
             (self.invariant && plain_load, "invariant "),
-            (self.no_clobber && plain_load, "\"amdgpu-noclobber\" "),
+            (self.no_clobber && plain_load && !self.volatile, "\"amdgpu-noclobber\" "),
             (store, "store "),
             (!store, "load "),
             (self.atomic, "seq_cst "),
@@ -128,6 +128,8 @@ pub struct Site {
     pub no_wrap: bool,
     /// Selects the image opcode, the numeric format and the register file.
     pub flavour: usize,
+    /// Whether most accesses are wider than an element.
+    pub wide: bool,
     /// How results are used.
     pub usage: usize,
 }
@@ -141,6 +143,7 @@ fn modes(family: Family, generation: u8) -> &'static [Mode] {
         Family::Buffer => &[Plain, VectorOffset, VectorOffset, Indexed, IndexedOffset, ScalarOffset, Stack],
         Family::TypedBuffer => &[Plain, VectorOffset, Indexed, IndexedOffset],
         Family::Global => &[Plain, Plain, ScalarBase, VectorOffset, Uniform, Uniform, UniformCopy],
+        Family::Generic => &[Plain, Plain, Plain, Plain, LowHalf],
         _ => &[Plain],
     }
 }
@@ -168,20 +171,22 @@ impl Site {
         };
         let stores = match which {
             _ if family.is_scalar() => 0,
-            0 if uniform || family == Family::Image => dice.pick(&[0, 0, 1]),
+            0 if uniform || family == Family::Image => dice.pick(&[0, 0, 1, 1]),
             0 => dice.pick(&[0, 0, 1, 2, 4, 4]),
             _ => dice.pick(&[4, 4, 2, 0]),
         };
-        let constant = if family.is_scalar() || uniform { dice.chance(4, 5) } else { dice.one_in(3) && stores < 2 };
+        let constant = if family.is_scalar() || uniform { dice.chance(3, 4) } else { dice.one_in(3) && stores < 2 };
         let no_clobber = dice.one_in(4) && matches!(family, Family::Scalar | Family::Global | Family::Generic);
         let mut traits = Traits {
-            invariant: constant && !no_clobber && family != Family::Lds,
+            invariant: constant && !no_clobber,
             no_clobber: constant && no_clobber,
             dereferenceable: dice.one_in(3),
             ..Traits::default()
         };
-        if dice.one_in(5) {
-            traits.twist(dice);
+        match dice.below(16) {
+            0..=10 => {}
+            11 | 12 => traits.volatile = true,
+            _ => traits.twist(dice),
         }
         let (mut offset, mut align) = (None, 64);
         let lives_in_offset = matches!(family, Family::Lds | Family::Scratch);
@@ -191,7 +196,8 @@ impl Site {
         }
         let unaliased = which > 0 && dice.one_in(3);
         let reloads = dice.one_in(6) && !matches!(family, Family::Flat | Family::Generic) && mode != Mode::Kernarg;
-        let least = if family == Family::Lds { element.min(4) } else { element };
+        let least =
+            if family.is_scalar() || matches!(family, Family::Lds | Family::TypedBuffer) { element.min(4) } else { 1 };
         let limits = encodable_offsets(family, generation);
         let edge = (*limits.end()).min(1 << 24) + 1;
         let origin = match dice.below(12) {
@@ -224,6 +230,7 @@ impl Site {
             no_wrap: dice.one_in(3),
             flavour: dice.below(256),
             usage: dice.below(256),
+            wide: dice.one_in(4),
         };
         site.anchor = site.argument(which, text);
         site
@@ -267,7 +274,8 @@ impl Site {
     pub fn next_offset(&mut self, bytes: u64, dice: &mut Dice) -> i64 {
         let (element, bytes) = (self.element as i64, bytes as i64);
         let slot = match dice.below(16) {
-            0..=7 => self.cursor,
+            0..=5 => self.cursor,
+            6 | 7 => (self.cursor - bytes).max(0),
             8 | 9 => self.cursor + element,
             10..=13 => dice.below(6) as i64 * element,
             14 => dice.below(20) as i64 * 4,

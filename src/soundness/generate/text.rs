@@ -3,27 +3,37 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
+use crate::mir::Sub;
 use crate::target::{Features, Target};
 
-/// A virtual register, or one dword of it.
+/// A virtual register, or some of its dwords.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Value {
     number: usize,
     pub vector: bool,
     pub dwords: usize,
-    dword: Option<usize>,
+    sub: Option<Sub>,
 }
 
 impl Value {
     pub fn dword(self, index: usize) -> Self {
-        if self.dwords == 1 { self } else { Self { dwords: 1, dword: Some(index), ..self } }
+        self.part(index, 1)
+    }
+
+    pub fn part(self, first: usize, dwords: usize) -> Self {
+        let start = self.sub.map_or(0, |sub| sub.dword_range().start);
+        if self.dwords == dwords {
+            self
+        } else {
+            Self { dwords, sub: Some(Sub::dwords(start + first, dwords)), ..self }
+        }
     }
 }
 
 impl fmt::Display for Value {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "%{}", self.number)?;
-        self.dword.map_or(Ok(()), |dword| write!(out, ".sub{dword}"))
+        self.sub.map_or(Ok(()), |sub| write!(out, ".{sub}"))
     }
 }
 
@@ -91,7 +101,7 @@ impl Text {
 
     pub fn fresh(&mut self, vector: bool, dwords: usize) -> Value {
         self.register_count += 1;
-        Value { number: self.register_count - 1, vector, dwords, dword: None }
+        Value { number: self.register_count - 1, vector, dwords, sub: None }
     }
 
     pub fn class(&self, value: Value) -> String {

@@ -61,7 +61,13 @@ impl Generator {
         let dword = result.dword(dice.below(result.dwords));
         let kept = match usage / 16 {
             0..=13 if uniform => self.text.define(false, 1, &format!("V_READFIRSTLANE_B32 {dword}, implicit $exec")),
-            0..=7 => result,
+            0..=4 => result,
+            5 | 6 => return self.unused.extend((0..result.dwords).map(|index| result.dword(index))),
+            7 if result.dwords.is_multiple_of(4) => {
+                let halves = [0, 1].map(|half| result.part(half * result.dwords / 2, result.dwords / 2));
+                return self.unused.extend(&halves[dice.below(2)..]);
+            }
+            7 => result,
             8 | 9 => dword,
             10 | 11 => {
                 self.unused.push(result.dword(dice.below(result.dwords)));

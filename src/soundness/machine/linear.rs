@@ -3,7 +3,7 @@
 use super::memory::{Constancy, Extent, Space, Touch};
 use super::program::{Claims, Step};
 use super::registers::{UNDEFINED_ROW, defined};
-use super::transfer::Transfer;
+use super::transfer::{Transfer, has_size};
 use super::word::{LANES, Row, Word, lanes_of, mix};
 use super::world::{Draw, is_in_lds_aperture};
 use super::{Hazard, Machine, Phase, Stop};
@@ -82,7 +82,11 @@ impl Machine<'_> {
                     let extent = Extent::new(place.space, place.address, transfer.bytes());
                     self.touch(&step.claims, Touch { extent, align, inst: step.inst });
                 }
-                observed.extend([Word::new(place.address), Word::new(transfer.bytes())]);
+                if uniform && transfer.family == Family::Generic {
+                    self.check_selection(step, transfer, extent(0));
+                }
+                let observers = if uniform { self.exec.count_ones() } else { 1 };
+                observed.extend([Word::new(place.address), Word::new(transfer.bytes())].repeat(observers as usize));
                 let first = part * transfer.registers;
                 for element in 0..transfer.elements.max(transfer.registers) {
                     let moves = element < transfer.elements && place.in_range >> element & 1 == 1;
@@ -111,8 +115,11 @@ impl Machine<'_> {
             }
             if transfer.into_lds {
                 let at = self.m0(step)?.wrapping_add_signed(transfer.offsets[0]) + 4 * lane as u64;
-                self.memory.write(Extent::new(Space::Lds, at % WRAP, 4), lane, result[0][lane]);
+                self.memory.write(Extent::new(Space::Lds, around_zero(at), 4), lane, result[0][lane]);
             }
+        }
+        if uniform && !cached && self.exec == 0 {
+            result.fill(UNDEFINED_ROW);
         }
         for def in step.defs {
             for (dword, row) in result.iter().enumerate().take(self.program.dwords(def)) {
@@ -123,9 +130,20 @@ impl Machine<'_> {
         Ok(())
     }
 
+    /// A uniform generic load becomes a scalar one if the CPU has one of its size and result.
+    fn check_selection(&mut self, step: &Step, transfer: &Transfer, extent: Extent) {
+        let fills_dword = step.defs[0].reg().is_some_and(|reg| self.program.slots[reg.index()].bits == 32);
+        let selected = fills_dword && has_size(Family::Scalar, transfer.element, self.program.code.target.generation());
+        let stale = self.memory.is_written(&extent) && transfer.element < 4;
+        if selected && (extent.space != Space::Global || stale || !extent.start.is_multiple_of(transfer.element)) {
+            self.note(Hazard::BeyondScalarUnit, step);
+        }
+    }
+
     /// Reads up to a dword, and holds the load to what its memory operand says of it.
     pub(super) fn load(&mut self, claims: &Claims, extent: Extent, lane: Option<usize>) -> Result<Word, Stop> {
         let mut word = self.memory.read(&self.world, extent, lane);
+        self.memory.reads.extend((self.phase != Phase::Speculation).then_some(extent));
         match (self.memory.promise(extent, claims.constancy), self.phase) {
             (None, _) => {}
             (Some(promise), Phase::Output) => word.undefined |= self.memory.unpromised_bits(promise),
@@ -179,14 +197,19 @@ impl Machine<'_> {
             Family::Lds => {
                 let negative_base = self.program.code.target.generation() == 6 && vaddr >= WRAP / 2;
                 let (start, limit) = (sum % WRAP, self.m0(step)?);
-                let in_range = if negative_base { 0 } else { elements_where(transfer, |at| start + at < limit) };
-                Place { in_range, ..Place::unchecked(if transfer.gds { Space::Gds } else { Space::Lds }, start) }
+                let in_range =
+                    if negative_base { 0 } else { elements_where(transfer, |at| (start + at) % WRAP < limit) };
+                Place {
+                    in_range,
+                    ..Place::unchecked(if transfer.gds { Space::Gds } else { Space::Lds }, around_zero(start))
+                }
             }
             Family::Flat if is_in_lds_aperture(vaddr) => match step.claims.address_space {
-                0 => Place::unchecked(Space::Lds, sum % WRAP),
+                0 => Place::unchecked(Space::Lds, around_zero(sum)),
                 _ => return Err(Stop::WrongAddressSpace),
             },
-            Family::Scratch => Place::unchecked(Space::Scratch, sum),
+            Family::Generic if step.claims.address_space == 3 => Place::unchecked(Space::Lds, around_zero(sum)),
+            Family::Scratch => Place::unchecked(Space::Scratch, sum.wrapping_add(WRAP)),
             family => {
                 if family == Family::Scalar && soffset as i64 + offset < 0 {
                     self.note(Hazard::NegativeScalarOffset, step);
@@ -237,8 +260,7 @@ impl Machine<'_> {
         let swizzled = transfer.swizzled || private;
         // Lanes are interleaved dword by dword, so what follows a dword is another lane's.
         let linear = if swizzled { start + start / 4 * RECORD_BYTES } else { start };
-        // Signed, so that the bytes on both sides of the wrap are neighbours.
-        let linear = if wraps { linear as i32 as u64 } else { linear };
+        let linear = if wraps { around_zero(linear).wrapping_sub(WRAP) } else { linear };
         Ok(Place {
             space: if private { Space::Scratch } else { Space::Global },
             address: sbase.wrapping_add(unchecked + index * RECORD_BYTES).wrapping_add(linear),
@@ -280,6 +302,11 @@ impl Machine<'_> {
         // The scalar unit ignores the low address bits.
         Ok(Place { address: place.address / transfer.element * transfer.element, ..place })
     }
+}
+
+/// A 32-bit address, placed so that the bytes on both sides of the wrap are neighbours.
+fn around_zero(address: u64) -> u64 {
+    WRAP.wrapping_add_signed((address as i32).into())
 }
 
 /// One bit for each element whose byte offset passes `test`.

@@ -94,6 +94,8 @@ pub struct Memory {
     /// What this run promised.
     pub promised: Vec<Constant>,
     pub touched: Vec<Touch>,
+    /// What loads have read, whether or not they could fault.
+    pub reads: Vec<Extent>,
     stores: Vec<Store>,
 }
 
@@ -171,6 +173,10 @@ impl Memory {
         }
         self.epoch += 1;
         published
+    }
+
+    pub fn has_read(&self, extent: Extent) -> bool {
+        extent.bytes().all(|byte| self.reads.iter().any(|read| read.contains(&byte)))
     }
 
     /// A byte of `extent` that lies on an unmapped page, if pages are placed as badly as the

@@ -10,6 +10,7 @@ mod alu;
 mod image;
 mod linear;
 mod memory;
+mod objects;
 mod program;
 mod registers;
 mod transfer;
@@ -25,7 +26,7 @@ use memory::{Constant, Extent, Space, Touch};
 pub(super) use memory::{Memory, Published};
 pub(super) use program::Program;
 use program::{Operation, Step};
-use registers::{defined, first_register};
+use registers::defined;
 pub(super) use transfer::{encodable_offsets, has_size, typed_format};
 use word::{ALL_LANES, LANES, Row, lanes_of};
 pub(super) use word::{Word, mix};
@@ -61,6 +62,8 @@ pub enum Hazard {
     UnalignedAccess,
     #[error("may overwrite its own address before XNACK replays it")]
     ClobberedAddress,
+    #[error("needs more than the scalar unit can do: LDS, fresh stores or an odd address")]
+    BeyondScalarUnit,
     #[error("has a negative offset, which the scalar unit does not add")]
     NegativeScalarOffset,
     #[error("moves more bytes than its memory operand says")]
@@ -130,7 +133,7 @@ impl<'a> Machine<'a> {
                 return Err((InstId(0), Stop::ConstantWritten));
             }
             let had_fence = memory.epoch > 1;
-            machine.speculate();
+            machine.speculate()?;
             let new: Vec<Constant> = machine.memory.promised.drain(..).filter(|new| !constants.contains(new)).collect();
             constants.extend(&new);
             if !had_fence || new.is_empty() {
@@ -340,21 +343,19 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// Maps the kernel arguments, and what dereferenceable loads would read on paths and in
+    /// Maps what the signature promises, and what dereferenceable loads would read on paths and in
     /// lanes that did not run. Values that the run left behind are kept.
-    fn speculate(&mut self) {
-        let (program, function) = (self.program, self.program.code.function);
-        let pointer = function.property("kernargSegmentPtr").and_then(|entry| entry.split('\'').nth(1));
-        let bytes = function.property("explicitKernArgSize").and_then(|bytes| bytes.parse::<u64>().ok());
-        if let Some((first, bytes)) = pointer.map(first_register).zip(bytes) {
-            let [low, high] = [0, 1].map(|index| self.world.argument(first, 2, index, None));
-            let extent = Extent::new(Space::Global, high << 32 | low, bytes.next_multiple_of(4));
-            self.memory.touched.push(Touch { extent, align: 1, inst: InstId(0) });
+    fn speculate(&mut self) -> Result<(), Stopped> {
+        let program = self.program;
+        for &objects::Object { register, bytes, align } in &program.objects {
+            let [low, high] = [0, 1].map(|index| self.argument(register, 2, index, None));
+            let extent = Extent::new(Space::Global, high << 32 | low, bytes);
+            self.memory.touched.push(Touch { extent, align, inst: InstId(0) });
         }
         if !program.steps.iter().any(|step| step.claims.dereferenceable) {
-            return;
+            return Ok(());
         }
-        (self.phase, self.exec) = (Phase::Speculation, ALL_LANES);
+        (self.phase, self.exec, self.memory.epoch) = (Phase::Speculation, ALL_LANES, 0);
         for step in &program.steps {
             let computes = matches!(
                 step.operation,
@@ -366,10 +367,12 @@ impl<'a> Machine<'a> {
             );
             let loads = matches!(step.operation, Operation::Transfer(_) | Operation::Image(_))
                 && !(step.defs.is_empty() || step.claims.volatile || step.claims.atomic);
-            if computes || loads {
-                // A load without a valid address on this path promises nothing.
-                let _ = self.execute(step);
+            // A load without an address on this path promises nothing.
+            if (computes || loads) && self.execute(step).err() == Some(Stop::Misaligned) && step.claims.dereferenceable
+            {
+                return Err((step.inst, Stop::Misaligned));
             }
         }
+        Ok(())
     }
 }

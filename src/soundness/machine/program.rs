@@ -3,6 +3,7 @@
 use super::alu::Alu;
 use super::image::Image;
 use super::memory::Constancy;
+use super::objects::Object;
 use super::transfer::Transfer;
 use crate::isa::{Bank, Code, Family, RegClass};
 use crate::mir::{InstId, MemFlags, MemOperand, Operand, OperandKind, Physical, RegId};
@@ -105,13 +106,14 @@ pub struct Program<'a> {
     pub slots: Vec<Slot>,
     /// The dwords of all virtual registers.
     pub rows: usize,
+    pub objects: Vec<Object>,
 }
 
 impl<'a> Program<'a> {
     /// The error names an instruction that is ill-formed or not modelled.
     pub fn decode(code: Code<'a>) -> Result<Self, String> {
         let function = code.function;
-        let mut program = Self { code, steps: Vec::new(), slots: Vec::new(), rows: 0 };
+        let mut program = Self { code, steps: Vec::new(), slots: Vec::new(), rows: 0, objects: Object::all(&code) };
         for index in 0..function.regs.len() as u32 {
             let class = RegClass::of(function, RegId(index))
                 .ok_or_else(|| format!("{} has no known class", function.slice(function.reg(RegId(index)).name)))?;

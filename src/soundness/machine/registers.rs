@@ -3,7 +3,7 @@
 use super::alu::{Alu, Kind, Third};
 use super::program::Step;
 use super::word::{ALL_LANES, LANES, Row, Word, lanes_of};
-use super::{Machine, Phase, Stop};
+use super::{Machine, Phase, Stop, World};
 use crate::mir::{Operand, OperandFlags, OperandKind, Physical};
 
 pub const UNDEFINED_ROW: Row = [Word::UNDEFINED; LANES];
@@ -17,6 +17,12 @@ pub fn first_register(name: &str) -> u32 {
 }
 
 impl Machine<'_> {
+    pub(super) fn argument(&self, first: u32, dwords: usize, index: usize, lane: Option<usize>) -> u64 {
+        let object = self.program.objects.iter().find(|object| lane.is_none() && object.register == first);
+        let granule = self.world.granule.max(object.map_or(1, |object| object.align));
+        World { granule, ..self.world }.argument(first, dwords, index, lane)
+    }
+
     /// One dword of an operand.
     pub(super) fn row(&self, operand: &Operand, dword: usize) -> Row {
         let uniform = |word: Word| [word.field(32 * dword.min(1) as u32, 32); LANES];
@@ -39,7 +45,7 @@ impl Machine<'_> {
                     Some(row) => *row,
                     None => std::array::from_fn(|lane| {
                         let lane = (file == Physical::Vgpr).then_some(lane);
-                        Word::new(self.world.argument(first, self.program.dwords(operand), dword, lane))
+                        Word::new(self.argument(first, self.program.dwords(operand), dword, lane))
                     }),
                 }
             }

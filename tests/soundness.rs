@@ -1,0 +1,203 @@
+//! The rules against the reference interpreter, and the interpreter against LLVM.
+//!
+//! `EGMERGE_TEST_SCALE=100` runs a hundred times as many functions, and `EGMERGE_TEST_SEED` others.
+
+mod seeded;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use egmerge::check::check;
+use egmerge::egraph::{GUARDS, RuleSet};
+use egmerge::extract::Costs;
+use egmerge::soundness::{Counterexample, Problem, Trial, Verdict, compare, judge};
+use egmerge::target::TargetRequest;
+use egmerge::{Options, optimize};
+use rayon::prelude::*;
+use seeded::trial;
+
+/// Options under which the extractor takes alternatives that the real costs hide.
+fn eager() -> Options {
+    let table = "format = 1\n[all]\nscalar_dword = 0\nvector_dword = 0\nalu = 1\nvgpr_margin = 0\n";
+    Options { costs: Costs::default().with_file(table).unwrap(), ..Options::default() }
+}
+
+fn assert_not_proved(found: &Counterexample) {
+    if matches!(found.problem, Problem::Miscompile(_)) {
+        let judgements = check(&found.before, &found.after, &TargetRequest::default()).unwrap();
+        assert!(judgements[0].verdict.finding().is_some(), "the validator proves this:\n{found}");
+    }
+}
+
+/// What llc-22 makes of `text` with one pass, or what it says against it.
+fn llc(text: &str, pass: &str, target: &TargetRequest) -> Result<String, String> {
+    let input = tempfile::Builder::new().suffix(".mir").tempfile().unwrap();
+    fs::write(&input, text).unwrap();
+    let output = Command::new("llc-22")
+        .args(["-mtriple=amdgcn-amd-amdpal", "-verify-machineinstrs", "-o", "-", &format!("-run-pass={pass}")])
+        .args(target.cpu.iter().map(|cpu| format!("-mcpu={cpu}")))
+        .arg(format!("-mattr={}", target.features))
+        .arg(input.path())
+        .output()
+        .expect("llc-22 is installed");
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+fn corpus_case(name: &str) -> (String, TargetRequest) {
+    let text = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("corpus/{name}.mir"))).unwrap();
+    let header = |key| text.lines().find_map(|line| line.strip_prefix(key)).map(String::from);
+    let target = TargetRequest {
+        cpu: header("# cpu: "),
+        features: header("# mattr: ").unwrap_or_default(),
+        ..Default::default()
+    };
+    (text, target)
+}
+
+fn verdict_on_llvm(name: &str) -> Verdict {
+    let (text, target) = corpus_case(name);
+    let after = llc(&text, "si-load-store-opt", &target).unwrap();
+    compare(&text, &after, &Options { target, ..Options::default() }, 24).unwrap()
+}
+
+#[test]
+fn every_rule_fires_and_is_sound_and_proved() {
+    let tally = trial(3000).test_rules(&Options::default()).unwrap_or_else(|found| panic!("\n{found}"));
+    println!("{tally}");
+    assert_eq!(tally.idle_rules(), [""; 0], "no generated function tests these rules");
+    assert!(tally.compared > tally.functions / 3, "too few functions change");
+    assert!(tally.unrunnable < tally.compared / 50, "too many functions break their own promises");
+}
+
+#[test]
+fn nothing_new_is_read_or_wrong_without_overfetch() {
+    let options = Options { no_overfetch: true, ..Options::default() };
+    let tally =
+        Trial { seed: !trial(0).seed, ..trial(500) }.test_rules(&options).unwrap_or_else(|found| panic!("\n{found}"));
+    assert!(tally.compared > tally.functions / 4);
+}
+
+/// Counterexamples that the search once found are kept, since some take minutes to find.
+fn witness_path(rule: &str, guard: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/guards/{rule}.{guard}.mir"))
+}
+
+fn has_witness(rule: &str, guard: &str) -> bool {
+    let Ok(text) = fs::read_to_string(witness_path(rule, guard)) else { return false };
+    [false, true].into_iter().any(|no_overfetch| {
+        let guarded = Options { no_overfetch, ..eager() };
+        judge(&text, &guarded).unwrap_or_else(|counterexample| panic!("\n{counterexample}"));
+        let verdict =
+            judge(&text, &Options { rules: guarded.rules.without_guard(rule, guard), no_check: true, ..guarded });
+        // The validator allows safe over-fetch.
+        verdict
+            .inspect_err(|found| {
+                if !no_overfetch {
+                    assert_not_proved(found)
+                }
+            })
+            .is_err()
+    })
+}
+
+#[test]
+fn every_guard_is_needed() {
+    let options = eager();
+    let needless = options.rules.rules().par_iter().flat_map_iter(|rule| {
+        let open: Vec<&str> = rule.guard_names().into_iter().filter(|guard| !has_witness(&rule.name, guard)).collect();
+        let found = trial(20_000).drop_guards(&options, rule, &open);
+        open.into_iter().zip(found).filter_map(|(guard, found)| {
+            let Some(counterexample) = found else { return Some(format!("{} without {guard}", rule.name)) };
+            if std::env::var_os("EGMERGE_TEST_RECORD").is_some() {
+                fs::write(witness_path(&rule.name, guard), counterexample.to_string()).unwrap();
+            }
+            None
+        })
+    });
+    assert_eq!(needless.collect::<Vec<_>>(), [""; 0], "no generated function shows that these guards are needed");
+}
+
+#[test]
+fn without_the_tfe_guard_the_search_finds_a_lost_status_dword() {
+    let options = Options::default();
+    let rule = options.rules.rules().iter().find(|rule| rule.name == "image-merge").unwrap();
+    let found = Trial { seed: 0, cases: 2000 }.drop_guards(&options, rule, &["no-tfe"]).remove(0).unwrap();
+    let reads = |text: &str| text.lines().filter(|line| line.contains(" = IMAGE_")).count();
+    assert!(matches!(found.problem, Problem::Miscompile(_)), "{found}");
+    assert_eq!((reads(&found.before), reads(&found.after)), (2, 1), "{found}");
+}
+
+#[test]
+fn the_rules_are_sound_when_only_the_number_of_accesses_costs() {
+    let trial = Trial { seed: trial(0).seed.wrapping_add(1 << 32), ..trial(500) };
+    trial.test_rules(&eager()).unwrap_or_else(|found| panic!("\n{found}"));
+}
+
+#[test]
+fn the_validator_proves_nothing_that_the_interpreter_refutes() {
+    let (trial, builtin) = (trial(1500), RuleSet::builtin());
+    let is_refuted = |case: &u64| {
+        let guard = GUARDS[*case as usize % GUARDS.len()].name;
+        let rules = builtin.rules().iter().fold(builtin.clone(), |rules, rule| rules.without_guard(&rule.name, guard));
+        let options = Options { rules, no_check: true, ..Options::default() };
+        judge(&trial.recipe(*case).to_mir(), &options).inspect_err(|found| assert_not_proved(found)).is_err()
+    };
+    assert!((0..trial.cases).into_par_iter().filter(is_refuted).count() > 20);
+}
+
+#[test]
+fn llc_accepts_generated_functions_and_what_becomes_of_them() {
+    let (trial, options) = (trial(120), Options::default());
+    (0..trial.cases).into_par_iter().for_each(|case| {
+        let before = trial.recipe(case).to_mir();
+        let after = optimize(&before, &options).unwrap().text;
+        for text in [&before, &after].into_iter().skip(usize::from(before == after)) {
+            llc(text, "none", &options.target).unwrap_or_else(|message| panic!("case {case}:\n{text}\n{message}"));
+        }
+    });
+}
+
+#[test]
+fn the_interpreter_catches_llvms_miscompiles() {
+    for (name, symptom) in [
+        ("keep-ds-gds-differs", "unmapped"),
+        ("keep-ds-gds-stays-gds", "unmapped"),
+        ("keep-global-exec-lo-changed", "unmapped"),
+        ("keep-global-nontemporal-differs", "under cache policy"),
+        ("keep-global-store-exec-lo-changed", "written"),
+        ("keep-image-dim-differs", "became"),
+        ("keep-image-lwe-second", "wrong size"),
+        ("keep-image-tfe-second-gfx12", "wrong size"),
+        ("keep-image-tfe-second-untied", "wrong size"),
+        ("keep-tbuffer-16bit-three-stores", "newly written"),
+        ("keep-tbuffer-format-narrower", "became"),
+        ("keep-tbuffer-strict-bounds", "became 0x0"),
+        ("merge-image-around-tfe", "wrong size"),
+        ("merge-image-d16-packed", "need 2 data registers"),
+        ("merge-sload-xnack-lower-offset", "XNACK"),
+    ] {
+        let verdict = verdict_on_llvm(name);
+        assert!(matches!(&verdict, Verdict::Differs(why) if why.contains(symptom)), "{name}: {verdict:?}");
+    }
+}
+
+#[test]
+fn the_interpreter_accepts_llvms_correct_merges() {
+    for name in [
+        "merge-buffer-bothen-store",
+        "merge-ds-rebase",
+        "merge-ds-write2-b64",
+        "merge-flat-load",
+        "merge-global-saddr",
+        "merge-global-stores",
+        "merge-image-four-channels",
+        "merge-sbuffer-sgpr-imm",
+        "merge-sload-dword-units-gfx6",
+        "merge-sload-xnack-ec",
+        "merge-tbuffer-xyzw-gfx10",
+    ] {
+        assert_eq!(verdict_on_llvm(name), Verdict::Same { runs: 24 }, "{name}");
+    }
+}
