@@ -159,6 +159,50 @@ fn llc_accepts_generated_functions_and_what_becomes_of_them() {
     });
 }
 
+/// Runs `egmerge rules` with a folder that holds one file of rules.
+fn rules_command(action: &str, rules: &str, flags: &[&str]) -> (Option<i32>, String, String) {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("mine.rules"), rules).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_egmerge"));
+    command.arg("rules").args(action.split(' ')).arg(folder.path()).arg("--no-default-rules").args(flags);
+    let output = command.output().unwrap();
+    (output.status.code(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+fn scalar_rule(guards: &str) -> String {
+    format!(
+        "(rule mine \"Merge.\" (load ?src ?want ?here) => (part (read ?src ?wide ?there) ?want ?here) (on scalar)
+           (for ?wide (exact-ranges ?want ?here)) (for ?there (places-in-block ?wide ?here))
+           (if (unordered ?src) (readable ?wide ?there) {guards}))"
+    )
+}
+
+#[test]
+fn rules_test_passes_a_sound_rule_that_fires() {
+    let sound = scalar_rule("(same-memory ?here ?there)");
+    let (status, table, _) = rules_command("test", &sound, &["--cases", "100"]);
+    assert!(status == Some(0) && table.contains("  mine\n100 functions"), "{table}");
+    let (status, _, message) =
+        rules_command("test", &sound.replace("(on scalar)", "(on scratch) (gfx 6 6)"), &["--cases", "20"]);
+    assert!(status == Some(1) && message.contains("`mine` never fired"), "{message}");
+    let (status, _, message) = rules_command("test", &sound, &["--gfx", "9"]);
+    assert!(status == Some(2) && message.contains("their own CPU"), "{message}");
+    let (_, list, _) = rules_command("list --rules", &sound, &[]);
+    assert_eq!(list, "mine\n    Merge.\n    if unordered, readable, same-memory\n");
+}
+
+#[test]
+fn rules_test_prints_a_short_counterexample_that_can_be_replayed() {
+    let unsound = scalar_rule("");
+    let (status, function, message) = rules_command("test", &unsound, &["--no-check"]);
+    assert!(status == Some(1) && message.contains("the output is wrong"), "{message}");
+    assert!(function.lines().filter(|line| line.starts_with("    ")).count() < 20, "{function}");
+    let mut rules = RuleSet::empty();
+    rules.add_file("mine.rules", &unsound).unwrap();
+    let replayed = judge(&function, &Options { rules, ..Options::default() }).unwrap_err();
+    assert!(matches!(replayed.problem, Problem::Miscompile(_)), "{replayed}");
+}
+
 #[test]
 fn the_interpreter_catches_llvms_miscompiles() {
     for (name, symptom) in [
