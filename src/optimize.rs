@@ -208,10 +208,10 @@ fn find_edits(
 /// Reads the new text back and proves it equivalent. Returns its counts.
 fn validate(before: &Code, document: &str, options: &Options) -> Result<Counts, String> {
     let after = Function::parse(document, Span::new(0, document.len())).map_err(|error| error.message)?;
-    if !options.no_check {
-        if let Some(finding) = check_function(before, &Code { function: &after, ..*before }).finding() {
-            return Err(finding.to_string());
-        }
+    if !options.no_check
+        && let Some(finding) = check_function(before, &Code { function: &after, ..*before }).finding()
+    {
+        return Err(finding.to_string());
     }
     Ok(Counts::of(&after))
 }

@@ -145,9 +145,10 @@ impl<'s, 'a> Scope<'s, 'a> {
         self.facts.check_m0(site, there)
     }
 
-    /// Whether every lane that reads the result of `site` runs at `there`.
+    /// Whether every lane that reads the result of `site` runs at `there`, and no new one does.
     pub fn check_readers_run(&self, site: &Site, there: Point) -> Result<(), Refusal> {
         let function = self.facts.function();
+        Refusal::unless(self.facts.exec.covers(function, site.here, there), "runs under another EXEC mask")?;
         let mut uses = site.result(function).into_iter().flat_map(|result| self.facts.uses.real(function, result));
         match uses.find(|used| !self.facts.exec.covers(function, there, used.point(function))) {
             Some(used) => Err(Refusal::new("reads the result under a wider EXEC mask").at(used.inst)),

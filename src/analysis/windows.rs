@@ -8,7 +8,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::order::within;
-use super::{Piece, Role, Scope};
+use super::{Piece, Role, Scope, Site};
 use crate::isa::{Family, Lanes};
 use crate::mir::Point;
 
@@ -205,8 +205,11 @@ impl Scope<'_, '_> {
         let epoch = |index: usize| {
             (sites[index].here.block, within(&self.facts.events.barriers, 0, sites[index].here.next).len())
         };
-        let mut order: Vec<usize> =
-            (0..sites.len()).filter(|&index| matches!(sites[index].lanes.count(), 4 | 8)).collect();
+        let is_element = |site: &Site| {
+            let len = site.lanes.count();
+            matches!(len, 4 | 8) && site.memory(self.facts.function()).is_some_and(|memory| memory.align >= len)
+        };
+        let mut order: Vec<usize> = (0..sites.len()).filter(|&index| is_element(sites[index])).collect();
         order.sort_by_cached_key(|&index| (epoch(index), sites[index].lanes.count(), sites[index].lanes.start()));
         let mut pairs = Vec::new();
         for alike in order.chunk_by(|&a, &b| epoch(a) == epoch(b) && sites[a].lanes.count() == sites[b].lanes.count()) {

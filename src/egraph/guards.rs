@@ -60,7 +60,7 @@ pub static GUARDS: &[Builtin<Guard>] = &[
     Builtin {
         name: "readers-run",
         parameters: HERE_THERE,
-        doc: "Every lane that reads the load's result runs at the second place.",
+        doc: "Every lane that reads the load's result runs at the second place, and no new one does.",
         run: |scope, arguments| scope.check_readers_run(here(scope, arguments)?, arguments.place(1)),
     },
     Builtin {
