@@ -8,6 +8,7 @@ use anyhow::{Context, ensure};
 use egmerge::{Options, Outcome};
 
 use super::args::OptimizerArgs;
+use super::explore::DumpArgs;
 use super::files;
 use super::toolchain::ir::{IrArgs, Lowered};
 
@@ -35,6 +36,9 @@ pub struct Args {
     stats: bool,
 
     #[command(flatten)]
+    explore: DumpArgs,
+
+    #[command(flatten)]
     ir: IrArgs,
 
     #[command(flatten)]
@@ -42,8 +46,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let options = args.optimizer.options()?;
+    let options = Options { count_held_back: args.stats, ..args.optimizer.options()? };
     let outputs = args.outputs()?;
+    args.explore.check(&args.inputs, &outputs)?;
     let mut code = ExitCode::SUCCESS;
     for (input, output) in args.inputs.iter().zip(&outputs) {
         if let Err(error) = optimize_file(input, output, args, &options) {
@@ -84,9 +89,9 @@ impl Args {
 fn optimize_file(path: &Path, output: &Path, args: &Args, options: &Options) -> anyhow::Result<()> {
     let input = match args.ir.lower(path, &options.target, args.stats)? {
         Lowered::Mir(input) => input,
-        Lowered::Code(bytes) => return files::write(output, &bytes),
+        Lowered::Code(bytes) => return args.explore.check_unused().and_then(|()| files::write(output, &bytes)),
     };
-    let optimized = egmerge::optimize(&input.text, options).map_err(|error| input.error(&error))?;
+    let optimized = args.explore.optimize(&input, options)?;
     input.print(optimized.functions.iter().flat_map(|function| &function.warnings));
     if args.stats {
         optimized.functions.iter().for_each(|function| files::note(&stats_line(function)));

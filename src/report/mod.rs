@@ -1,1 +1,153 @@
-//! The alternatives, as JSON, text and HTML.
+//! Exploring a run: what else could have been done, why this was chosen, and why not more.
+//!
+//! One [`Report`] is rendered as JSON, as text for a terminal and as a page. Nothing here runs
+//! in a plain run, and nothing here decides what is legal.
+
+mod alternative;
+mod chart;
+mod diff;
+mod generations;
+mod graph;
+mod ids;
+mod listing;
+mod misses;
+mod model;
+mod observe;
+mod outsiders;
+mod page;
+mod plans;
+mod ranking;
+mod terminal;
+mod wording;
+
+pub use generations::compare_generations;
+pub use ids::Pick;
+pub use model::*;
+pub use terminal::explain;
+
+use crate::diagnostic::{Diagnostic, Lines};
+use crate::mir;
+use crate::optimize::{Optimized, Outcome, Rewritten, optimize_each};
+use crate::options::Options;
+
+/// The most plans of a group that can be listed, and so picked.
+pub const MAX_TOP: usize = 100;
+
+/// What to report on, and what to force.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// How many of each group's best plans to list, besides the chosen and the unmerged one.
+    pub top: usize,
+    /// The alternatives to use in place of the cheapest.
+    pub picks: Vec<Pick>,
+    /// Only the function of this name. The others are copied as they are.
+    pub function: Option<String>,
+    /// Only the function that holds this line.
+    pub line: Option<usize>,
+    /// Whether to keep the e-graphs, for [`Report::egraph`] and [`Report::dot`].
+    pub egraphs: bool,
+}
+
+impl Request {
+    fn selects(&self, function: &mir::Function, lines: &Lines) -> bool {
+        let own_lines = lines.number(function.document.start)..=lines.number(function.document.end.saturating_sub(1));
+        self.function.as_ref().is_none_or(|name| *name == function.name)
+            && self.line.is_none_or(|line| own_lines.contains(&line))
+    }
+
+    /// An error unless something was selected. `names` are those of all functions.
+    fn check_selection<'n>(&self, selected: usize, names: impl Iterator<Item = &'n str>) -> Result<(), Diagnostic> {
+        /// A longer list of choices would bury the message.
+        const MAX_LISTED: usize = 20;
+        let names: Vec<&str> = names.collect();
+        match (&self.function, self.line) {
+            (Some(name), _) if !names.contains(&name.as_str()) => {
+                let mut names = names;
+                names.sort_by_cached_key(|other| strsim::levenshtein(name, other));
+                let error = Diagnostic::error(None, format!("there is no function called `{name}`"));
+                Err(error.with_choices(name, names.into_iter().take(MAX_LISTED)))
+            }
+            (name, Some(line)) if selected == 0 => {
+                let place = name.as_ref().map_or("a machine function".into(), |name| format!("`{name}`"));
+                Err(Diagnostic::error(None, format!("line {line} is not in {place}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Optimizes `text` as [`crate::optimize`] does, but for the picks, and reports on it.
+///
+/// Only the selected functions are changed and have an outcome.
+pub fn explore(
+    file: &str,
+    text: &str,
+    options: &Options,
+    request: &Request,
+) -> Result<(Optimized, Report), Diagnostic> {
+    let (optimized, report) = run(file, text, options, request)?;
+    let chosen = report.functions.iter().flat_map(|function| &function.groups);
+    let listed: rustc_hash::FxHashSet<&str> =
+        chosen.flat_map(|group| &group.alternatives).map(|plan| plan.id.as_str()).collect();
+    for (index, pick) in request.picks.iter().enumerate() {
+        if let Some(other) = request.picks[..index].iter().find(|other| other.group == pick.group && *other != pick) {
+            return Err(Diagnostic::error(
+                None,
+                format!("the picks {other} and {pick} conflict: they are plans for one group"),
+            ));
+        }
+        if !listed.contains(pick.to_string().as_str()) {
+            return Err(diagnose(file, text, options, request, pick));
+        }
+    }
+    Ok((optimized, report))
+}
+
+fn run(file: &str, text: &str, options: &Options, request: &Request) -> Result<(Optimized, Report), Diagnostic> {
+    let lines = Lines::new(text);
+    let (mut optimized, functions) = optimize_each(text, options, |code| {
+        if request.selects(code.function, &lines) {
+            let (rewritten, function) = observe::observe(code, &lines, options, request);
+            return (rewritten, Some(function));
+        }
+        let outcome = Outcome { name: code.function.name.to_string(), ..Outcome::default() };
+        (Rewritten { outcome, document: None }, None)
+    })?;
+    request.check_selection(
+        functions.iter().flatten().count(),
+        optimized.functions.iter().map(|outcome| outcome.name.as_str()),
+    )?;
+    let mut is_selected = functions.iter().map(Option::is_some);
+    optimized.functions.retain(|_| is_selected.next() == Some(true));
+    let mut functions: Vec<Function> = functions.into_iter().flatten().collect();
+    diff::renumber(functions.iter_mut().map(|function| &mut function.diff));
+    Ok((optimized, Report { format: FORMAT, file: file.into(), functions }))
+}
+
+/// Says why `pick` was not found, by trying it without the others.
+fn diagnose(file: &str, text: &str, options: &Options, request: &Request, pick: &Pick) -> Diagnostic {
+    let alone = Request { picks: vec![pick.clone()], ..request.clone() };
+    let functions = run(file, text, options, &alone).map_or(Vec::new(), |(_, report)| report.functions);
+    let help = "`egmerge explain` with the same flags lists today's ids";
+    match functions.iter().flat_map(|function| &function.groups).find(|group| group.id == pick.group) {
+        None => {
+            let place = request.function.as_ref().map_or(String::new(), |name| format!(" in `{name}`"));
+            let message = format!("the pick {pick} is stale: no group{place} has the accesses that it was made for");
+            Diagnostic::error(None, message).with_help(help)
+        }
+        Some(group) if group.alternatives.iter().any(|plan| plan.id == pick.to_string()) => Diagnostic::error(
+            group.instructions[0].opcode,
+            format!("the pick {pick} conflicts with another pick, which changes what these accesses can do"),
+        ),
+        Some(group) => {
+            let message =
+                format!("the pick {pick} is stale: these accesses have no such plan with these rules and flags");
+            Diagnostic::error(group.instructions[0].opcode, message).with_help(help)
+        }
+    }
+}
+
+/// The JSON Schema of a [`Report`].
+pub fn schema() -> schemars::Schema {
+    schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<Report>()
+}

@@ -1,0 +1,165 @@
+//! Every alternative of every corpus file is picked, proved and verified, and every dump is read back.
+
+#[allow(dead_code)]
+mod llvm_tools;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use egmerge::Options;
+use egmerge::check::{Verdict, check};
+use egmerge::report::{self, Alternative, Report, Request};
+use egmerge::target::TargetRequest;
+use llvm_tools::{Ran, Scratch};
+use rayon::prelude::*;
+
+struct Case {
+    name: String,
+    text: String,
+    options: Options,
+}
+
+fn mir_files(folder: &Path) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let files = paths.flat_map(|path| if path.is_dir() { mir_files(&path) } else { vec![path] });
+    files.filter(|path| path.extension().is_some_and(|extension| extension == "mir")).collect()
+}
+
+/// The corpus files that name a CPU and are no test of an error message.
+fn corpus() -> Vec<Case> {
+    let case = |path: PathBuf| {
+        let text = std::fs::read_to_string(&path).unwrap();
+        let header = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)).map(str::trim);
+        let target = TargetRequest {
+            features: header("# mattr:").unwrap_or_default().into(),
+            ..TargetRequest::cpu(header("# cpu:")?)
+        };
+        let options = Options { target, ..Options::default() };
+        egmerge::optimize(&text, &options).is_ok().then(|| Case { name: path.display().to_string(), text, options })
+    };
+    let cases: Vec<Case> =
+        mir_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus")).into_iter().filter_map(case).collect();
+    assert!(cases.len() >= 112);
+    cases
+}
+
+impl Case {
+    fn explore(&self, pick: Option<&str>) -> (String, Report) {
+        let picks = pick.map(|id| id.parse().unwrap()).into_iter().collect();
+        let request = Request { top: 3, picks, egraphs: true, ..Request::default() };
+        let (optimized, report) = report::explore("in.mir", &self.text, &self.options, &request).unwrap();
+        for outcome in &optimized.functions {
+            assert!(!outcome.unproved, "{} with {pick:?}: {:?}", self.name, outcome.warnings);
+        }
+        self.check_diff(&report, &optimized.text);
+        (optimized.text, report)
+    }
+
+    /// Each line of the diff stands where it says, and no other line has changed.
+    fn check_diff(&self, report: &Report, output: &str) {
+        let numbered = |text: &str| -> BTreeMap<usize, String> {
+            (1..).zip(text.lines().map(|line| line.trim().into())).collect()
+        };
+        let (mut before, mut after) = (numbered(&self.text), numbered(output));
+        for line in report.functions.iter().flat_map(|function| &function.diff) {
+            for (number, lines) in [(line.before, &mut before), (line.after, &mut after)] {
+                assert!(
+                    number.is_none_or(|number| lines.remove(&number).as_ref() == Some(&line.text)),
+                    "{}: {line:?}",
+                    self.name
+                );
+            }
+        }
+        assert!(before.values().eq(after.values()), "{}", self.name);
+    }
+
+    fn llc(&self, text: &str) -> Ran {
+        let TargetRequest { cpu, features, .. } = &self.options.target;
+        let target = format!("-mtriple=amdgcn -mcpu={} -mattr={features}", cpu.as_ref().unwrap());
+        Scratch::with("in.mir", text)
+            .run("llc-22", &format!("{target} -run-pass=none -verify-machineinstrs -o - in.mir"))
+    }
+
+    /// Picks `plan`. Returns the output, and whether llc could judge it.
+    fn try_plan(&self, plan: &Alternative) -> (String, bool) {
+        let (output, report) = self.explore(Some(&plan.id));
+        let context = format!("{} --pick {}", self.name, plan.id);
+        assert!(alternatives(&report).any(|listed| listed.id == plan.id && listed.chosen), "{context}");
+        let alive = |text: &str| text.replace("killed ", "");
+        for instruction in plan.instructions.iter().filter(|_| !plan.unmerged) {
+            // An address group may give an access its base afterwards.
+            let head = instruction.split(['=', ',']).next().unwrap();
+            assert!(alive(&output).contains(&alive(head)), "{context} lacks {instruction}:\n{output}");
+        }
+        if output == self.text {
+            return (output, false);
+        }
+        let judgements = check(&self.text, &output, &self.options.target).unwrap();
+        assert!(
+            judgements.iter().all(|judgement| matches!(judgement.verdict, Verdict::Proved)),
+            "{context}: {judgements:?}"
+        );
+        let verified = self.llc(&output);
+        // LLVM 22 cannot read the files of older dialects.
+        assert!(verified.code == Some(0) || self.llc(&self.text).code != Some(0), "{context}: {}", verified.stderr);
+        (output, verified.code == Some(0))
+    }
+}
+
+fn alternatives(report: &Report) -> impl Iterator<Item = &Alternative> {
+    report.functions.iter().flat_map(|function| &function.groups).flat_map(|group| &group.alternatives)
+}
+
+#[test]
+fn every_alternative_can_be_picked_and_is_right() {
+    let verified_plans = |case: &Case| {
+        let (plain, report) = case.explore(None);
+        assert_eq!(plain, egmerge::optimize(&case.text, &case.options).unwrap().text, "{}", case.name);
+        let mut verified = 0;
+        for group in report.functions.iter().flat_map(|function| &function.groups) {
+            let plans = &group.alternatives;
+            assert_eq!(plans.iter().filter(|plan| plan.chosen).count(), 1, "{}", case.name);
+            assert_eq!(plans.iter().filter(|plan| plan.unmerged).count(), 1, "{}", case.name);
+            assert!(plans[0].chosen && plans.is_sorted_by_key(|plan| plan.cost.total), "{}", case.name);
+            let mut outputs = BTreeSet::new();
+            for plan in plans {
+                let report::Cost { total, issue, bytes, alu, registers, change } = plan.cost;
+                assert_eq!(total, issue + bytes + alu + registers + change, "{}", case.name);
+                let (output, is_verified) = case.try_plan(plan);
+                assert_eq!(output == plain, plan.chosen, "{} --pick {}", case.name, plan.id);
+                assert!(outputs.insert(output), "{}: {} repeats another plan", case.name, plan.id);
+                verified += usize::from(is_verified);
+            }
+        }
+        verified
+    };
+    let verified: usize = corpus().par_iter().map(verified_plans).sum();
+    println!("{verified} picked outputs passed llc");
+    assert!(verified >= 80, "{verified}");
+}
+
+#[test]
+fn every_dump_fits_the_schema_and_every_egraph_loads() {
+    let scratch = Scratch::with("schema.json", include_str!("../docs/report.schema.json"));
+    let mut instances = String::new();
+    for (index, case) in corpus().iter().enumerate() {
+        let report = case.explore(None).1;
+        scratch.write(&format!("{index}.json"), &serde_json::to_string(&report).unwrap());
+        instances += &format!("-i {index}.json ");
+
+        scratch.write("graph.json", &serde_json::to_string(&report.egraph()).unwrap());
+        let graph = egraph_serialize::EGraph::from_json_file(scratch.path("graph.json")).unwrap();
+        assert!(
+            graph.nodes.values().flat_map(|node| &node.children).all(|child| graph.nodes.contains_key(child)),
+            "{}",
+            case.name
+        );
+        assert!(graph.root_eclasses.iter().all(|root| graph.classes().contains_key(root)), "{}", case.name);
+        assert_eq!(graph.root_eclasses.is_empty(), alternatives(&report).next().is_none(), "{}", case.name);
+    }
+    let validate = |instances: &str| scratch.run("/usr/bin/jsonschema", &format!("{instances} schema.json"));
+    let valid = validate(&instances);
+    assert_eq!(valid.code, Some(0), "{}", valid.stderr);
+    scratch.write("wrong.json", r#"{"format": 1, "file": "in.mir", "functions": [{"name": "f"}]}"#);
+    validate("-i wrong.json").says(1, "is a required property");
+}
