@@ -7,9 +7,10 @@ mod seeded;
 use std::fs;
 use std::path::Path;
 
+use egmerge::soundness::Trial;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 use seeded::trial;
 
 #[rustfmt::skip]
@@ -84,23 +85,37 @@ impl Mutation {
     }
 }
 
-fn runner(cases: u64) -> TestRunner {
-    let trial = trial(cases);
-    let rng_seed = RngSeed::Fixed(trial.seed);
-    TestRunner::new(Config { cases: trial.cases as u32, rng_seed, failure_persistence: None, ..Config::default() })
+/// Gives the shrunk input that makes `property` panic, if there is one.
+fn falsify<S: Strategy>(inputs: S, cases: u64, property: impl Fn(&S::Value)) -> Option<S::Value> {
+    let Trial { seed, cases } = trial(cases);
+    let config = Config {
+        cases: cases as u32,
+        rng_seed: RngSeed::Fixed(seed),
+        failure_persistence: None,
+        max_shrink_iters: 20,
+        ..Config::default()
+    };
+    let result = TestRunner::new(config).run(&inputs, |input| {
+        property(&input);
+        Ok(())
+    });
+    result.err().map(|error| match error {
+        TestError::Fail(_, input) => input,
+        TestError::Abort(reason) => panic!("{reason}"),
+    })
 }
 
-fn survives_mutations(originals: Vec<String>, cases: u64, property: fn(&str)) {
-    assert!(!originals.is_empty());
+fn mutants(originals: Vec<String>) -> impl Strategy<Value = String> {
     let mutate = |(original, mutations): (String, Vec<Mutation>)| {
         mutations.iter().fold(original, |text, mutation| mutation.apply(&text))
     };
-    let mutants = (select(originals), prop::collection::vec(mutation(), 1..4)).prop_map(mutate);
-    let result = runner(cases).run(&mutants, |text| {
-        property(&text);
-        Ok(())
-    });
-    result.unwrap_or_else(|error| panic!("{error}"));
+    (select(originals), prop::collection::vec(mutation(), 1..4)).prop_map(mutate)
+}
+
+fn survives_mutations(originals: Vec<String>, cases: u64, property: fn(&str)) {
+    if let Some(text) = falsify(mutants(originals), cases, |text| property(text)) {
+        panic!("the input was:\n{text}");
+    }
 }
 
 fn files(directory: &str, extension: &str) -> Vec<String> {
@@ -138,9 +153,6 @@ fn mutated_cost_tables() {
 
 #[test]
 fn any_bytes_are_a_function() {
-    let result = runner(60).run(&prop::collection::vec(any::<u8>(), 0..1600), |bytes| {
-        properties::recipe(&bytes);
-        Ok(())
-    });
-    result.unwrap_or_else(|error| panic!("{error}"));
+    let bytes = prop::collection::vec(any::<u8>(), 0..1600);
+    assert!(falsify(bytes, 60, |bytes| properties::recipe(bytes)).is_none());
 }

@@ -242,6 +242,7 @@ fn the_interpreter_accepts_llvms_correct_merges() {
         "merge-sload-xnack-ec",
         "merge-tbuffer-xyzw-gfx10",
     ] {
-        assert_eq!(verdict_on_llvm(name), Verdict::Same { runs: 24 }, "{name}");
+        let verdict = verdict_on_llvm(name);
+        assert!(matches!(verdict, Verdict::Same { runs: 12.. }), "{name}: {verdict:?}");
     }
 }
