@@ -2,11 +2,12 @@
 //!
 //! `EGMERGE_TEST_SCALE=100` runs a hundred times as many functions, and `EGMERGE_TEST_SEED` others.
 
+#[path = "fuzz/llc.rs"]
+mod llc;
 mod seeded;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use egmerge::check::check;
 use egmerge::egraph::{GUARDS, RuleSet};
@@ -14,6 +15,7 @@ use egmerge::extract::Costs;
 use egmerge::soundness::{Counterexample, Problem, Trial, Verdict, compare, judge};
 use egmerge::target::TargetRequest;
 use egmerge::{Options, optimize};
+use llc::{llc, support};
 use rayon::prelude::*;
 use seeded::trial;
 
@@ -28,21 +30,6 @@ fn assert_not_proved(found: &Counterexample) {
         let judgements = check(&found.before, &found.after, &TargetRequest::default()).unwrap();
         assert!(judgements[0].verdict.finding().is_some(), "the validator proves this:\n{found}");
     }
-}
-
-/// What llc-22 makes of `text` with one pass, or what it says against it.
-fn llc(text: &str, pass: &str, target: &TargetRequest) -> Result<String, String> {
-    let input = tempfile::Builder::new().suffix(".mir").tempfile().unwrap();
-    fs::write(&input, text).unwrap();
-    let output = Command::new("llc-22")
-        .args(["-mtriple=amdgcn-amd-amdpal", "-verify-machineinstrs", "-o", "-", &format!("-run-pass={pass}")])
-        .args(target.cpu.iter().map(|cpu| format!("-mcpu={cpu}")))
-        .arg(format!("-mattr={}", target.features))
-        .arg(input.path())
-        .output()
-        .expect("llc-22 is installed");
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
 }
 
 fn corpus_case(name: &str) -> (String, TargetRequest) {
@@ -160,12 +147,11 @@ fn llc_accepts_generated_functions_and_what_becomes_of_them() {
 }
 
 /// Runs `egmerge rules` with a folder that holds one file of rules.
-fn rules_command(action: &str, rules: &str, flags: &[&str]) -> (Option<i32>, String, String) {
+fn rules_command(action: &[&str], rules: &str, flags: &[&str]) -> (Option<i32>, String, String) {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("mine.rules"), rules).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_egmerge"));
-    command.arg("rules").args(action.split(' ')).arg(folder.path()).arg("--no-default-rules").args(flags);
-    let output = command.output().unwrap();
+    let arguments = [&["rules"], action, &[folder.path().to_str().unwrap(), "--no-default-rules"], flags].concat();
+    let output = support::run(env!("CARGO_BIN_EXE_egmerge"), &arguments, "");
     (output.status.code(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
 }
 
@@ -180,21 +166,21 @@ fn scalar_rule(guards: &str) -> String {
 #[test]
 fn rules_test_passes_a_sound_rule_that_fires() {
     let sound = scalar_rule("(same-memory ?here ?there)");
-    let (status, table, _) = rules_command("test", &sound, &["--cases", "100"]);
+    let (status, table, _) = rules_command(&["test"], &sound, &["--cases", "100"]);
     assert!(status == Some(0) && table.contains("  mine\n100 functions"), "{table}");
     let (status, _, message) =
-        rules_command("test", &sound.replace("(on scalar)", "(on scratch) (gfx 6 6)"), &["--cases", "20"]);
+        rules_command(&["test"], &sound.replace("(on scalar)", "(on scratch) (gfx 6 6)"), &["--cases", "20"]);
     assert!(status == Some(1) && message.contains("`mine` never fired"), "{message}");
-    let (status, _, message) = rules_command("test", &sound, &["--gfx", "9"]);
+    let (status, _, message) = rules_command(&["test"], &sound, &["--gfx", "9"]);
     assert!(status == Some(2) && message.contains("their own CPU"), "{message}");
-    let (_, list, _) = rules_command("list --rules", &sound, &[]);
+    let (_, list, _) = rules_command(&["list", "--rules"], &sound, &[]);
     assert_eq!(list, "mine\n    Merge.\n    if unordered, readable, same-memory\n");
 }
 
 #[test]
 fn rules_test_prints_a_short_counterexample_that_can_be_replayed() {
     let unsound = scalar_rule("");
-    let (status, function, message) = rules_command("test", &unsound, &["--no-check"]);
+    let (status, function, message) = rules_command(&["test"], &unsound, &["--no-check"]);
     assert!(status == Some(1) && message.contains("the output is wrong"), "{message}");
     assert!(function.lines().filter(|line| line.starts_with("    ")).count() < 20, "{function}");
     let mut rules = RuleSet::empty();

@@ -85,7 +85,7 @@ fn no_new_fault(input: &Machine, output: &Machine) -> Result<(), String> {
         }
     }
     match output.hazards.iter().find(|(hazard, _)| !input.hazards.contains_key(hazard)) {
-        Some((hazard, &inst)) => Err(format!("{} {hazard}", output.program.quote(inst))),
+        Some(((hazard, _), &inst)) => Err(format!("{} {hazard}", output.program.quote(inst))),
         None => Ok(()),
     }
 }

@@ -1,5 +1,8 @@
 //! What holds for any input whatever. The fuzz targets and `tests/robustness.rs` share it.
 
+#[path = "llc.rs"]
+mod llc;
+
 use egmerge::check::check;
 use egmerge::diagnostic::{Diagnostic, Lines};
 use egmerge::egraph::RuleSet;
@@ -19,7 +22,8 @@ fn functions_for(text: &str) -> impl Iterator<Item = String> {
     (0..trial.cases).map(move |case| trial.recipe(case).to_mir())
 }
 
-/// MIR is refused with a message, or optimized into proved MIR with no new defect.
+/// MIR is refused with a message, or optimized with no new defect. Only a function that LLVM
+/// itself rejects may be left unproved.
 pub fn mir(text: &str) {
     let cpu = text.lines().find_map(|line| line.strip_prefix("# cpu: "));
     let options = Options { target: cpu.map_or_else(TargetRequest::default, TargetRequest::cpu), ..Options::default() };
@@ -29,7 +33,8 @@ pub fn mir(text: &str) {
     };
     for outcome in &optimized.functions {
         outcome.warnings.iter().for_each(|warning| assert_renders(warning, text));
-        assert!(!outcome.unproved, "{:?}", outcome.warnings.last());
+        let is_valid = || llc::llc(text, "machineverifier", &options.target).is_ok();
+        assert!(!(outcome.unproved && is_valid()), "{:?}", outcome.warnings.last());
     }
     let defects = |text: &str| {
         let defects = verify(text, &options.target).expect("verify reads what optimize reads and writes");

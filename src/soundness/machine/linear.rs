@@ -198,7 +198,7 @@ impl Machine<'_> {
                 let negative_base = self.program.code.target.generation() == 6 && vaddr >= WRAP / 2;
                 let (start, limit) = (sum % WRAP, self.m0(step)?);
                 let in_range =
-                    if negative_base { 0 } else { elements_where(transfer, |at| (start + at) % WRAP < limit) };
+                    if negative_base { 0 } else { elements_where(transfer, |at| (start + at) % WRAP / 4 * 4 < limit) };
                 Place {
                     in_range,
                     ..Place::unchecked(if transfer.gds { Space::Gds } else { Space::Lds }, around_zero(start))

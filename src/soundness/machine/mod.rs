@@ -101,7 +101,8 @@ pub struct Machine<'a> {
     pub program: &'a Program<'a>,
     pub memory: Memory,
     pub events: Vec<Event>,
-    pub hazards: BTreeMap<Hazard, InstId>,
+    /// Each hazard with its scope: a result register, or nothing for the whole function.
+    pub hazards: BTreeMap<(Hazard, Option<&'a str>), InstId>,
     world: World,
     phase: Phase,
     /// The size of each valid descriptor.
@@ -339,7 +340,10 @@ impl<'a> Machine<'a> {
 
     fn note(&mut self, hazard: Hazard, step: &Step) {
         if self.phase != Phase::Speculation {
-            self.hazards.entry(hazard).or_insert(step.inst);
+            // The other hazards depend on a mode, but a generic load that is written anew has no excuse.
+            let function = self.program.code.function;
+            let result = step.defs.first().and_then(Operand::reg).filter(|_| hazard == Hazard::BeyondScalarUnit);
+            self.hazards.entry((hazard, result.map(|reg| function.slice(function.reg(reg).name)))).or_insert(step.inst);
         }
     }
 
