@@ -102,7 +102,11 @@ impl Scope<'_, '_> {
         })
     }
 
-    fn built(&self, value: &[Atom], place: Point) -> Option<OperandSource> {
+    fn built(&self, site: &Site, value: &[Atom], place: Point) -> Option<OperandSource> {
+        // An implicit operand that aligns the address would not follow it into a new register.
+        if self.facts.function().implicit_operands(site.access.inst).iter().any(|operand| operand.reg().is_some()) {
+            return None;
+        }
         value
             .iter()
             .all(|&atom| self.schedule.has_atom(self.facts, atom, place))
@@ -132,7 +136,7 @@ impl Scope<'_, '_> {
                 if self.is_ready(site, operand, place) {
                     Some(OperandSource::Written)
                 } else {
-                    self.built(&value?, place)
+                    self.built(site, &value?, place)
                 }
             };
             self.address_values(site).map(source).collect::<Option<_>>()?
@@ -145,7 +149,7 @@ impl Scope<'_, '_> {
         let (site, address) = (self.group.sites[template], &self.group.source.address);
         let mut rest = Some(address.atoms.as_slice()).filter(|_| address.wrapping == 0)?;
         let operands = if site.is_uniform {
-            [self.built(rest, place)?].into_iter().collect()
+            [self.built(site, rest, place)?].into_iter().collect()
         } else {
             let source = |(operand, value): (&crate::mir::Operand, Option<Value>)| {
                 let value = value?;
@@ -153,7 +157,7 @@ impl Scope<'_, '_> {
                 if value.as_slice() == base && self.is_ready(site, operand, place) {
                     Some(OperandSource::Written)
                 } else {
-                    operand.reg().and_then(|_| self.built(base, place))
+                    operand.reg().and_then(|_| self.built(site, base, place))
                 }
             };
             self.address_values(site).map(source).collect::<Option<_>>()?

@@ -3,7 +3,7 @@
 use super::Facts;
 use super::order::Events;
 use crate::isa::{is_debug, is_terminator, may_end_wave};
-use crate::mir::{BlockId, Cfg, Function, InstId, OperandFlags, Physical, Point};
+use crate::mir::{BlockId, Cfg, Forest, Function, InstId, OperandFlags, Physical, Point};
 
 /// How many blocks a walk up a tree of blocks may take. It keeps deep nests linear.
 pub(super) const MAX_WALK: usize = 256;
@@ -14,6 +14,8 @@ const MAX_SCC_DISTANCE: usize = 64;
 pub struct Flow {
     /// The first block that all paths from a block's end reach without a loop or a stop.
     next_certain: Vec<Option<BlockId>>,
+    /// Each block below the next certain one, unless it holds a stop.
+    certain_tree: Forest,
     /// Instructions after which the wave may not go on, in text order.
     stops: Vec<InstId>,
     /// How many branch arms hold each block.
@@ -28,8 +30,13 @@ impl Flow {
         stops.extend(&events.walls);
         stops.sort_unstable();
         let blocks = function.blocks.len();
-        let mut flow =
-            Self { next_certain: vec![None; blocks], stops, arm_depth: vec![0; blocks], arm: vec![None; blocks] };
+        let mut flow = Self {
+            next_certain: vec![None; blocks],
+            certain_tree: Forest::default(),
+            stops,
+            arm_depth: vec![0; blocks],
+            arm: vec![None; blocks],
+        };
         for &block in cfg.order.iter().rev() {
             let forward = function.blocks[block.index()]
                 .successors
@@ -37,6 +44,7 @@ impl Flow {
                 .map(|&next| (cfg.rank(next) > cfg.rank(block)).then_some(next));
             flow.next_certain[block.index()] = forward.reduce(|a, b| flow.meet(function, cfg, a?, b?)).flatten();
         }
+        flow.certain_tree = Forest::new(blocks, cfg.order.iter().rev().copied(), |block| flow.past(function, block));
         for &block in &cfg.order {
             let Some(parent) = cfg.dominator(block) else { continue };
             let from = &function.blocks[parent.index()];
@@ -92,8 +100,7 @@ impl Facts<'_> {
             return !flow.stops_within(from.next, to.next);
         }
         let insts = |block: BlockId| &function.blocks[block.index()].insts;
-        let chain = std::iter::successors(flow.next_certain[from.block.index()], |&block| flow.past(function, block));
-        chain.take(MAX_WALK).find(|&block| self.cfg.rank(block) >= self.cfg.rank(to.block)) == Some(to.block)
+        flow.next_certain[from.block.index()].is_some_and(|next| flow.certain_tree.holds(to.block, next))
             && self.cfg.dominates(from.block, to.block)
             && !flow.stops_within(from.next, insts(from.block).end)
             && !flow.stops_within(insts(to.block).start, to.next)

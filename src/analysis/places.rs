@@ -88,7 +88,7 @@ impl Scope<'_, '_> {
             others.dedup();
             let mut meetings: SmallVec<[BlockId; 16]> = others
                 .into_iter()
-                .filter_map(|other| self.meeting_block(block, other))
+                .filter_map(|other| self.meetings.get((block, other), || self.meeting_block(block, other)))
                 .filter(|&meeting| meeting != block)
                 .collect();
             meetings.sort_unstable_by_key(|&meeting| cfg.rank(meeting));
@@ -112,20 +112,12 @@ impl Scope<'_, '_> {
         let mut block = if cfg.dominates(b, a) { b } else { a };
         for _ in 0..MAX_WALK {
             block = match cfg.innermost_loop(block) {
-                Some(header) if !self.loop_holds(header, a) || !self.loop_holds(header, b) => cfg.dominator(header)?,
+                Some(header) if !cfg.loop_holds(header, a) || !cfg.loop_holds(header, b) => cfg.dominator(header)?,
                 _ if cfg.dominates(block, b) => return Some(block),
                 _ => cfg.dominator(block)?,
             };
         }
         None
-    }
-
-    fn loop_holds(&self, header: BlockId, block: BlockId) -> bool {
-        let cfg = &self.facts.cfg;
-        let inner_levels =
-            cfg.loop_depth(block).checked_sub(cfg.loop_depth(header)).filter(|&levels| (levels as usize) < MAX_WALK);
-        let mut loops = std::iter::successors(cfg.innermost_loop(block), |&inner| cfg.outer_loop(inner));
-        inner_levels.and_then(|levels| loops.nth(levels as usize)) == Some(header)
     }
 
     /// The innermost branch of the same loop that holds every use of a load, but not the load.
@@ -158,7 +150,7 @@ impl Scope<'_, '_> {
         }
         if cfg.point_dominates(place, site.here) {
             return place.block == site.here.block
-                || cfg.innermost_loop(place.block).is_none_or(|header| self.loop_holds(header, site.here.block));
+                || cfg.innermost_loop(place.block).is_none_or(|header| cfg.loop_holds(header, site.here.block));
         }
         self.group.role == Role::Load
             && cfg.point_dominates(site.here, place)

@@ -149,6 +149,12 @@ fn exclusion(facts: &Facts, access: &Access) -> Option<&'static str> {
     let has_status = access.is_set(Field::Tfe) || access.is_set(Field::Lwe);
     let is_usual = |operand: &crate::mir::Operand| match operand.kind {
         OperandKind::Physical(Physical::Exec | Physical::M0 | Physical::FlatScratch, _) => !operand.is_def(),
+        // On gfx90a this keeps a single image address in an even register.
+        OperandKind::Virtual(reg, None)
+            if !operand.is_def() && access.operand(Field::VAddr).and_then(|address| address.reg()) == Some(reg) =>
+        {
+            form.image.is_some()
+        }
         _ => has_status && operand.flags.has(OperandFlags::TIED),
     };
     let scalar_result = function

@@ -15,6 +15,8 @@ use crate::mir::Point;
 /// Up to this many pieces, a window may start at any of them. In a longer run of
 /// dwords it starts at every fourth, or where another ends.
 const EVERY_START_UP_TO: usize = 10;
+/// Up to this many pieces, a run also ends where the block changes.
+const BLOCKS_CUT_RUNS_UP_TO: usize = 48;
 const VECTOR_BYTES: i64 = 16;
 /// How many partners an LDS access is tried with: by address, by position, by 64 elements.
 const PARTNERS: [usize; 3] = [3, 1, 2];
@@ -162,12 +164,15 @@ impl Scope<'_, '_> {
         let pieces = &self.group.pieces;
         let continues = |before: &Piece, piece: &Piece| {
             let (a, b) = (self.group.site_of(before).here, self.group.site_of(piece).here);
-            let same_block = a.block == b.block
-                && (self.group.source.form.family.is_scalar() || self.moves_freely(a.min(b), a.max(b)));
+            let together = if self.group.source.form.family.is_scalar() {
+                a.block == b.block || pieces.len() > BLOCKS_CUT_RUNS_UP_TO
+            } else {
+                a.block == b.block && self.moves_freely(a.min(b), a.max(b))
+            };
             before.lanes.count() == 4
                 && piece.lanes.count() == 4
                 && before.lanes.end() == piece.lanes.start()
-                && same_block
+                && together
         };
         // For each piece's start, the start and the end of its run.
         let mut runs = rustc_hash::FxHashMap::default();

@@ -4,7 +4,7 @@ use super::writer::{At, Writer};
 use super::{NewAccess, address, memory};
 use crate::extract::{Planned, Served};
 use crate::isa::{Bank, Dialect, Field, Lanes, RegClass};
-use crate::mir::{Operand, OperandKind, Sub};
+use crate::mir::{Operand, OperandFlags, OperandKind, Sub};
 use crate::target::Features;
 
 /// Adds the instruction of `planned` at its place.
@@ -41,6 +41,12 @@ pub fn write(writer: &mut Writer, planned: &Planned) -> Option<NewAccess> {
         let implicit =
             function.implicit_operands(model.access.inst).iter().filter(|operand| operand.physical().is_some());
         operands.extend(implicit.map(|operand| function.slice(operand.span).replace("killed ", "")));
+        let template = planned.template.access.inst;
+        let aligning = function
+            .implicit_operands(template)
+            .iter()
+            .filter(|operand| operand.reg().is_some() && !operand.flags.has(OperandFlags::TIED));
+        operands.extend(aligning.map(|operand| writer.reuse(template, operand, at.point)));
     } else {
         let cache_bits = first.site.access.operands(Field::Cpol).count().min(2);
         operands.extend(addresses.chain(immediates).chain(std::iter::repeat_n("0".into(), cache_bits)));

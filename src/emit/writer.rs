@@ -92,6 +92,7 @@ impl<'w, 'a> Writer<'w, 'a> {
                 text.extend([separator, part]);
             }
         }
+        text.shrink_to_fit();
         self.edits.push(Edit::Insert(at.point, text));
         self.edits.len() - 1
     }

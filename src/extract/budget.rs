@@ -9,9 +9,11 @@ use crate::mir::RegId;
 
 /// What each further round adds to the price of holding a register through a stretch that is
 /// over budget, in thousandths of a scalar load.
-const PRICE_STEPS: [u64; 6] = [30, 40, 70, 140, 300, 1000];
+const PRICE_STEPS: [u64; 6] = [30, 50, 120, 400, FORBIDDING, FORBIDDING];
+/// More than any merge gains, even for one position of a stretch.
+const FORBIDDING: u64 = 1 << 16;
 /// Prices are spread over the positions of a stretch in fractions this small.
-const PRICE_SCALE: u64 = 1 << 20;
+const PRICE_SCALE: u64 = 1 << 16;
 /// How many more SGPRs a tight budget keeps free.
 const TIGHT_MARGIN: i32 = 24;
 
@@ -55,7 +57,7 @@ impl RegisterPrices {
     /// The cost of holding one register of `file` from one position up to another.
     pub(super) fn of(&self, file: RegisterFile, start: u32, end: u32) -> u64 {
         let before = &self.before[file as usize];
-        (before[end.max(start + 1) as usize] - before[start as usize]) / PRICE_SCALE
+        ((before[end.max(start + 1) as usize] - before[start as usize]) / PRICE_SCALE).min(FORBIDDING)
     }
 
     /// The prices for another round, or `None` if `forecast` is within budget.
@@ -67,12 +69,13 @@ impl RegisterPrices {
         if self.are_prohibitive() || !over.iter().any(|over| over.contains(&true)) {
             return None;
         }
-        let Some(step) = PRICE_STEPS.get(self.round) else { return Some(Self::prohibitive()) };
+        let Some(&step) = PRICE_STEPS.get(self.round) else { return Some(Self::prohibitive()) };
         let before = [0, 1].map(|file| {
             let stretches = over[file].chunk_by(bool::eq);
-            let added = stretches.flat_map(|stretch| {
-                stretch.iter().map(|&over| u64::from(over) * step * PRICE_SCALE / stretch.len() as u64)
-            });
+            let each =
+                |stretch: &[bool]| step * PRICE_SCALE / if step == FORBIDDING { 1 } else { stretch.len() as u64 };
+            let added =
+                stretches.flat_map(|stretch| std::iter::repeat_n(u64::from(stretch[0]) * each(stretch), stretch.len()));
             let added = std::iter::once(0).chain(added).scan(0, |sum, price| {
                 *sum += price;
                 Some(*sum)

@@ -72,6 +72,7 @@ impl<'s, 'a> Choice<'_, 's, 'a> {
                 })
                 .collect();
             served.sort_by_key(|served| served.site.here);
+            served.shrink_to_fit();
             // A uniform vector load first became a scalar `load`, by a rule of its own.
             let through = serves()
                 .flat_map(|serve| &self.saturated.graph[self.saturated.roots[serve.piece]].nodes)
@@ -102,7 +103,9 @@ impl<'s, 'a> Choice<'_, 's, 'a> {
                 is_local: instruction.is_local,
             })
         };
-        cover.offers().into_iter().filter_map(planned).collect()
+        let mut all: Vec<Planned> = cover.offers().into_iter().filter_map(planned).collect();
+        all.shrink_to_fit();
+        all
     }
 }
 

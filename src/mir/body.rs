@@ -62,13 +62,16 @@ impl<'a> BodyParser<'a> {
         }
     }
 
-    /// A line of the `registers:` table, in flow or block style.
-    pub fn table_line(&mut self, line: Span, entry: &mut Option<RegId>) {
+    /// A line of the `registers:` table, in flow or block style. It has one entry at most,
+    /// unless the whole table is `in_one_line`.
+    pub fn table_line(&mut self, line: Span, in_one_line: bool, entry: &mut Option<RegId>) {
         let mut cursor = Cursor::new(self.function.text, line);
+        cursor.eat("- { ");
         while cursor.peek() != b'\n' {
             if cursor.eat("id:") {
                 let start = cursor.at;
                 *entry = cursor.number().map(|number| self.register(Some(number), cursor.since(start)));
+                cursor.eat(",");
             } else if cursor.eat("class:") {
                 cursor.eat("'");
                 let start = cursor.at;
@@ -76,9 +79,8 @@ impl<'a> BodyParser<'a> {
                 if let Some(reg) = entry {
                     self.function.regs[reg.index()].class = cursor.since(start);
                 }
-                match memchr::memchr(b'{', &self.function.text.as_bytes()[cursor.at..line.end as usize]) {
-                    Some(next_entry) => cursor.at += next_entry,
-                    None => return,
+                if !in_one_line {
+                    return;
                 }
             } else {
                 cursor.at += 1;
@@ -215,6 +217,18 @@ impl<'a> BodyParser<'a> {
 
     fn operand(&mut self, cursor: &mut Cursor<'a>, mut flags: OperandFlags) -> Result<(), Diagnostic> {
         let start = cursor.at;
+        // A quarter of all operands are one of these two.
+        for (text, physical) in [("implicit $exec", Physical::Exec), ("implicit $mode", Physical::Mode)] {
+            if cursor.looking_at(text)
+                && matches!(cursor.peek_at(text.len()), b',' | b'\n')
+                && flags == OperandFlags::NONE
+            {
+                cursor.at += text.len();
+                let kind = OperandKind::Physical(physical, cursor.since(start + "implicit ".len()));
+                self.function.operands.push(Operand { span: cursor.since(start), kind, flags: OperandFlags::IMPLICIT });
+                return Ok(());
+            }
+        }
         while cursor.peek().is_ascii_lowercase() {
             let mut ahead = *cursor;
             let Some(flag) = OperandFlags::from_keyword(ahead.word()) else { break };

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{BlockId, Function, Point};
+use super::{BlockId, Forest, Function, Point};
 
 const UNREACHABLE: u32 = u32::MAX;
 
@@ -14,6 +14,8 @@ pub struct Cfg {
     /// Whether every cycle is a natural loop.
     pub reducible: bool,
     nodes: Vec<Node>,
+    dominator_tree: Forest,
+    loop_tree: Forest,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -21,9 +23,6 @@ struct Node {
     rank: u32,
     predecessors: SmallVec<[BlockId; 2]>,
     dominator: Option<BlockId>,
-    /// Its number in a preorder of the dominator tree, and the size of its subtree.
-    tree_number: u32,
-    tree_size: u32,
     innermost_loop: Option<BlockId>,
     /// For a loop header, the header of the loop around it.
     outer_loop: Option<BlockId>,
@@ -33,8 +32,14 @@ struct Node {
 impl Cfg {
     /// Analyses `function`.
     pub fn new(function: &Function) -> Self {
-        let nodes = vec![Node { rank: UNREACHABLE, tree_size: 1, ..Node::default() }; function.blocks.len()];
-        let mut cfg = Self { order: reverse_postorder(function), reducible: true, nodes };
+        let nodes = vec![Node { rank: UNREACHABLE, ..Node::default() }; function.blocks.len()];
+        let mut cfg = Self {
+            order: reverse_postorder(function),
+            reducible: true,
+            nodes,
+            dominator_tree: Forest::default(),
+            loop_tree: Forest::default(),
+        };
         for (rank, &block) in cfg.order.iter().enumerate() {
             cfg.nodes[block.index()].rank = rank as u32;
             for successor in &function.blocks[block.index()].successors {
@@ -43,6 +48,7 @@ impl Cfg {
         }
         cfg.find_dominators();
         cfg.find_loops();
+        cfg.loop_tree = Forest::new(cfg.nodes.len(), cfg.order.iter().copied(), |header| cfg.outer_loop(header));
         cfg
     }
 
@@ -68,9 +74,7 @@ impl Cfg {
 
     /// Whether every path to `block` passes `dominator`, or they are the same.
     pub fn dominates(&self, dominator: BlockId, block: BlockId) -> bool {
-        let (above, below) = (&self.nodes[dominator.index()], &self.nodes[block.index()]);
-        let in_subtree = below.tree_number.wrapping_sub(above.tree_number) < above.tree_size;
-        dominator == block || (in_subtree && above.rank != UNREACHABLE && below.rank != UNREACHABLE)
+        dominator == block || self.dominator_tree.holds(dominator, block)
     }
 
     /// Whether every path to `point` passes `dominator`, or they are the same.
@@ -92,6 +96,11 @@ impl Cfg {
         self.nodes[header.index()].outer_loop
     }
 
+    /// Whether `block` lies in the loop with this `header`.
+    pub fn loop_holds(&self, header: BlockId, block: BlockId) -> bool {
+        self.innermost_loop(block).is_some_and(|inner| self.loop_tree.holds(header, inner))
+    }
+
     /// How many loops hold `block`.
     pub fn loop_depth(&self, block: BlockId) -> u32 {
         self.nodes[block.index()].loop_depth
@@ -109,20 +118,7 @@ impl Cfg {
                 changed |= std::mem::replace(&mut self.nodes[block.index()].dominator, dominator) != dominator;
             }
         }
-        for &block in self.order.iter().rev() {
-            if let Some(parent) = self.dominator(block) {
-                self.nodes[parent.index()].tree_size += self.nodes[block.index()].tree_size;
-            }
-        }
-        let mut next_number = vec![1; self.nodes.len()];
-        for &block in &self.order {
-            if let Some(parent) = self.dominator(block) {
-                let node = &mut self.nodes[block.index()];
-                node.tree_number = next_number[parent.index()];
-                next_number[parent.index()] += node.tree_size;
-                next_number[block.index()] = node.tree_number + 1;
-            }
-        }
+        self.dominator_tree = Forest::new(self.nodes.len(), self.order.iter().copied(), |block| self.dominator(block));
     }
 
     fn meet(&self, mut a: BlockId, mut b: BlockId) -> BlockId {

@@ -65,6 +65,13 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn skip_space(&mut self) {
+        self.at += usize::from(self.peek() == b' ');
+        if matches!(self.peek(), b' ' | b'\t' | b'/') {
+            self.skip_long_space();
+        }
+    }
+
+    fn skip_long_space(&mut self) {
         loop {
             match self.peek() {
                 b' ' | b'\t' => self.at += 1,
@@ -81,9 +88,7 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn word(&mut self) -> &'a str {
         let start = self.at;
-        while WORD_BYTES[usize::from(self.peek())] {
-            self.at += 1;
-        }
+        self.at += self.text.as_bytes()[start..].iter().take_while(|&&byte| WORD_BYTES[usize::from(byte)]).count();
         &self.text[start..self.at]
     }
 

@@ -126,7 +126,7 @@ impl<'a> Function<'a> {
             }
             match section {
                 "body" if nested => parser.line(line)?,
-                "registers" if nested => parser.table_line(line, &mut table_entry),
+                "registers" if nested => parser.table_line(line, !content.starts_with('-'), &mut table_entry),
                 "machineFunctionInfo" if nested => parser.function.properties.extend(key_and_value(content)),
                 _ if nested && !section.is_empty() => {}
                 _ if content.starts_with("---") || content.starts_with("...") => section = "",
@@ -141,7 +141,7 @@ impl<'a> Function<'a> {
                     section = key;
                     match key {
                         "name" => (parser.function.name, parser.function.name_span) = (unquote(value), line),
-                        "registers" => parser.table_line(line, &mut table_entry),
+                        "registers" => parser.table_line(line, true, &mut table_entry),
                         "body" if !value.starts_with('|') && !unquote(value).is_empty() => {
                             return Err(Diagnostic::error(line, "expected `body: |`"));
                         }

@@ -7,6 +7,7 @@ mod body;
 mod cfg;
 mod cursor;
 mod edit;
+mod forest;
 mod function;
 mod ir;
 mod memory;
@@ -16,6 +17,7 @@ mod pointers;
 
 pub use cfg::Cfg;
 pub use edit::{Edit, Point, apply_edits};
+pub use forest::Forest;
 pub use function::{Block, BlockId, Function, Inst, InstId, Reg, RegId};
 pub use ir::{Ir, IrFunction};
 pub use memory::{MemFlags, MemOperand};
