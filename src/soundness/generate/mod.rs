@@ -119,8 +119,13 @@ impl Recipe {
         };
         let (interludes, strangers, twists) =
             (dice.pick(&[0, 3, 5, 5, 7]), dice.pick(&[0, 2, 4]), dice.pick(&[0, 2, 5]));
+        let splits = dice.pick(&[0, 0, 0, 8]);
         for throw in &self.statements {
             let mut dice = Dice::new(throw);
+            if dice.chance(splits, 16) {
+                generator.read_scc();
+                generator.text.split_block();
+            }
             if dice.chance(interludes, 16) {
                 generator.interlude(&mut dice);
             } else {
