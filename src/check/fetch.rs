@@ -234,14 +234,14 @@ impl<'q> Inquiry<'q, '_> {
                     && (self.certain(topic, slot, 1, point) != 0
                         || self
                             .nearest(slot, point)
-                            .any(|witness| self.is_unconditional(witness) && self.is_relevant(topic, witness)))
+                            .any(|witness| self.is_speculable_at(witness, point) && self.is_relevant(topic, witness)))
             })
     }
 
-    /// Whether an access may run on every path, so that its alignment holds on all of them.
-    fn is_unconditional(&self, witness: &Witness) -> bool {
+    /// Whether an access is on every path through `point`, and could run there with any EXEC.
+    fn is_speculable_at(&self, witness: &Witness, point: &Transfer) -> bool {
         let other = self.transfer(witness);
-        other.is_dereferenceable() || (self.segment.start..self.segment.end).contains(&other.lanes.start())
+        other.is_dereferenceable() && self.prover.pair.model.flow.implies(&point.at, &other.at)
     }
 
     /// Whether byte `start` is aligned. If `when_used`, that matters only where the result does.

@@ -202,10 +202,15 @@ impl<'a> Pair<'a> {
             (true, true) => "an instruction that cannot be replaced has become another",
             (false, false) => "instructions that must keep their order do not pair up",
         };
+        let uneven = [(&self.before, before), (&self.after, after)].iter().any(|(side, inst)| inst.is_some_and(|inst| verify::has_uneven_format(&side.code, inst)));
+        if uneven {
+            let message = "a typed access whose format has other channels than its opcode is in only one function";
+            return Failure::refuted(message).at(before, after);
+        }
         let must_stay = |code: &crate::isa::Code, inst: Option<InstId>| {
             inst.is_some_and(|inst| {
                 matches!(Effect::of(code.function, inst), Effect::Write | Effect::Fence)
-                    || verify::has_uneven_format(code, inst)
+                    
             })
         };
         let refuted = must_stay(&self.before.code, before) || must_stay(&self.after.code, after);

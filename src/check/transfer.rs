@@ -340,10 +340,13 @@ impl<'a> Side<'a> {
             }
             _ => 1,
         };
+        let spaces = memory.iter().fold(Spaces::NONE, |spaces, operand| spaces.with(Spaces::of(opcode, operand)));
+        let misaligned_lds_fails = target.has(Features::LDS_MISALIGNED_BUG) && !target.has(Features::CU_MODE);
         let needed_align = match (space, cells) {
             (Space::Buffer, Cells::Typed(1 | 2)) if request.lanes.start() % i64::from(len.min(4)) != 0 => len.min(4),
             (Space::Image | Space::Buffer, _) => 1,
             (Space::Lds, _) => len.next_power_of_two(),
+            (Space::Flat, _) if spaces.has(Spaces::LOCAL) && misaligned_lds_fails => len.next_power_of_two(),
             _ => len.min(4),
         };
         Transfer {
@@ -360,7 +363,7 @@ impl<'a> Side<'a> {
             scalar: request.scalar,
             free: false,
             flags: memory.iter().map(|operand| operand.flags).reduce(MemFlags::only).unwrap_or_default(),
-            spaces: memory.iter().fold(Spaces::NONE, |spaces, operand| spaces.with(Spaces::of(opcode, operand))),
+            spaces,
             stated_align: stated_align as u8,
             needed_align: needed_align as u8,
             address_lanes: model.derived(ZERO, &address.read).lanes,

@@ -1,0 +1,116 @@
+//! The corpus against itself, against llc's reprint, and against both optimizers' output.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use egmerge::check::Verdict;
+use egmerge::target::TargetRequest;
+use rayon::prelude::*;
+
+use crate::llvm_tools::finish;
+use crate::{optimized, verdict};
+
+/// The cases that LLVM 22's pass miscompiles, and what the message must say.
+const MISCOMPILED: [(&str, &str); 15] = [
+    ("keep-ds-gds-differs", "gds 1"),
+    ("keep-ds-gds-stays-gds", "gds 1"),
+    ("keep-global-exec-lo-changed", "EXEC"),
+    ("keep-global-nontemporal-differs", "non-temporal"),
+    ("keep-global-store-exec-lo-changed", "EXEC"),
+    ("keep-image-dim-differs", "dim 4"),
+    ("keep-image-lwe-second", "32 bits into 64"),
+    ("keep-image-tfe-second-gfx12", "32 bits into 64"),
+    ("keep-image-tfe-second-untied", "32 bits into 64"),
+    ("keep-tbuffer-16bit-three-stores", "channels"),
+    ("keep-tbuffer-format-narrower", "channels"),
+    ("keep-tbuffer-strict-bounds", "range check"),
+    ("merge-image-around-tfe", "32 bits into 64"),
+    ("merge-image-d16-packed", "data registers"),
+    ("merge-sload-xnack-lower-offset", "XNACK"),
+];
+/// LLVM 22's pass crashes on it.
+const CRASHES: &str = "keep-image-dmask-zero";
+
+pub struct Case {
+    pub name: String,
+    pub text: String,
+    pub request: TargetRequest,
+}
+
+pub fn cases() -> Vec<Case> {
+    let files = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus")).unwrap();
+    let paths = files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|end| end == "mir"));
+    let mut cases: Vec<Case> = paths
+        .map(|path| {
+            let text = fs::read_to_string(&path).unwrap();
+            let header = |key| text.lines().find_map(|line| line.strip_prefix(key)).map(String::from);
+            let request = TargetRequest { cpu: header("# cpu: "), features: header("# mattr: ").unwrap_or_default(), ..Default::default() };
+            Case { name: path.file_stem().unwrap().to_string_lossy().into(), text, request }
+        })
+        .collect();
+    cases.sort_by(|a, b| a.name.cmp(&b.name));
+    assert!(cases.len() > 100);
+    cases
+}
+
+impl Case {
+    fn after_llc(&self, pass: &str) -> String {
+        let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("corpus/{}.mir", self.name));
+        let cpu = self.request.cpu.as_deref().unwrap();
+        let flags = format!("-mtriple=amdgcn -mcpu={cpu} -mattr={} -run-pass={pass} -o -", self.request.features);
+        let ran = finish(Command::new("llc-22").args(flags.split(' ')).arg(file));
+        assert_eq!(ran.code, Some(0), "{}: {}", self.name, ran.stderr);
+        ran.stdout
+    }
+
+    #[track_caller]
+    fn proves(&self, before: &str, after: &str) {
+        assert_eq!(verdict(before, after, &self.request), Verdict::Proved, "{}\n{after}", self.name);
+    }
+}
+
+#[test]
+fn every_case_equals_itself() {
+    for case in cases() {
+        case.proves(&case.text, &case.text);
+        // A comment on each instruction rules out a proof from equal text.
+        let commented = case.text.lines().map(|line| if line.starts_with("    %") { format!("{line} ; same\n") } else { format!("{line}\n") });
+        case.proves(&case.text, &commented.collect::<String>());
+    }
+}
+
+#[test]
+fn all_of_egmerges_output_is_proved() {
+    for mut case in cases() {
+        for relaxed_bounds in [false, true] {
+            case.request.relaxed_bounds = relaxed_bounds;
+            case.proves(&case.text, &optimized(&case.text, &case.request));
+        }
+    }
+}
+
+#[test]
+fn llvms_output_is_refuted_where_it_is_wrong_and_proved_elsewhere() {
+    let cases = cases();
+    assert!(MISCOMPILED.iter().all(|(name, _)| cases.iter().any(|case| case.name == *name)));
+    cases.par_iter().filter(|case| case.name != CRASHES).for_each(|case| {
+        let merged = case.after_llc("si-load-store-opt");
+        match MISCOMPILED.iter().find(|(name, _)| *name == case.name) {
+            None => case.proves(&case.text, &merged),
+            Some((_, reason)) => match verdict(&case.text, &merged, &case.request) {
+                Verdict::Refuted(finding) => assert!(finding.message.contains(reason), "{}: {finding}", case.name),
+                other => panic!("{}: {other:?}", case.name),
+            },
+        }
+    });
+}
+
+#[test]
+fn llcs_reprint_equals_the_case_in_both_directions() {
+    cases().par_iter().for_each(|case| {
+        let reprinted = case.after_llc("none");
+        case.proves(&case.text, &reprinted);
+        case.proves(&reprinted, &case.text);
+    });
+}
