@@ -100,7 +100,15 @@ fn copy_fault(function: &Function, inst: InstId) -> Option<String> {
             ));
         }
     }
+    let mut written = 0u128;
     function.inputs(inst).chunks(2).find_map(|piece| {
+        if let [_, Operand { kind: OperandKind::SubIndex(sub), .. }] = piece {
+            let halves = ((1 << sub.halves) - 1) << sub.first_half;
+            if written & halves != 0 {
+                return Some(format!("REG_SEQUENCE writes {sub} twice"));
+            }
+            written |= halves;
+        }
         let (from, to) = match piece {
             [from] => (bits(from)?, bits(result)?),
             [from, Operand { kind: OperandKind::SubIndex(sub), .. }] => (bits(from)?, 16 * u32::from(sub.halves)),

@@ -7,9 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::order::{Obstacle, Timeline};
 use super::pairing::Pair;
+use super::side::Model;
 use super::terms::{Node, Op, Term, UNDEF};
 use super::transfer::Transfer;
-use super::tree::ROOT;
 use crate::mir::{MemFlags, MemOperand};
 
 /// The innermost terms that could not be proved equal.
@@ -80,12 +80,23 @@ impl<'a> Prover<'a> {
             (Node::Cell(a, cell), Node::Cell(b, other)) if cell == other => {
                 return self.same_cells([old, new], [a, b], cell, 1);
             }
-            (Node::Latched(a, in_loop), Node::Latched(b, other)) if in_loop == other => parts(&[a], &[b]),
-            // What is computed outside all loops is the same in every iteration.
-            (Node::Latched(a, _), _)
-                if model.flow.loop_of(model.flow.cfg.order[model.terms[new].born as usize]) == ROOT =>
-            {
-                parts(&[a], &[new]);
+            (Node::Latched(a, inner, outer), node) => {
+                let Model { flow, terms, .. } = model;
+                // Whether each scalar in `term` has one value throughout the loops inside `around`.
+                let is_steady = |term: Term, around: u32| {
+                    let home = flow.loop_of(flow.cfg.order[terms[term].scalar_born as usize]);
+                    flow.loops.is_above(flow.loops.meet(inner, home), around)
+                };
+                match node {
+                    Node::Latched(b, other, _) if other == inner => parts(&[a], &[b]),
+                    Node::Latched(b, other, _) if flow.loops.is_above(other, inner) => match terms[b].node {
+                        Node::Latched(..) => parts(&[old], &[b]),
+                        _ if is_steady(b, other) => parts(&[a], &[b]),
+                        _ => return Err(Reason::Differ),
+                    },
+                    _ if is_steady(new, outer) && flow.cfg.reducible => parts(&[a], &[new]),
+                    _ => return Err(Reason::Differ),
+                }
             }
             (Node::Bytes(_), _) | (_, Node::Bytes(_)) => parts(&model.terms.bytes(old), &model.terms.bytes(new)),
             (Node::Op(op, a), Node::Op(other, b)) if op == other || (op, other) == (Op::AddNoWrap, Op::Add) => {

@@ -14,7 +14,7 @@ fn load_of<'s>(terms: &Terms, side: &'s Side, mut term: Term) -> Option<(&'s Tra
     let (origin, cell) = loop {
         match terms[term].node {
             Node::Word(origin, cell) | Node::Cell(origin, cell) => break (origin, cell),
-            Node::Bytes([inner, ..]) | Node::Sign(inner) | Node::Latched(inner, _) => term = inner,
+            Node::Bytes([inner, ..]) | Node::Sign(inner) | Node::Latched(inner, ..) => term = inner,
             _ => return None,
         }
     };
@@ -55,7 +55,8 @@ impl Pair<'_> {
                 format!("dword {} of {name} in {}", first + usize::from(dword), function.opcode(user))
             }
             (Subject::StoredData, _) => "the stored data".into(),
-            _ => "SCC".into(),
+            (Subject::Address, _) => "part of the address".into(),
+ _ => "SCC".into(),
         }
     }
 
@@ -134,7 +135,7 @@ impl Pair<'_> {
 }
 
 impl Prover<'_> {
-    pub fn explain(&self, mismatch: Mismatch, subject: Option<Subject>, users: [Option<InstId>; 2]) -> Box<Failure> {
+    pub fn explain(&self, mismatch: Mismatch, subject: Subject, users: [Option<InstId>; 2]) -> Box<Failure> {
         let pair = &self.pair;
         let Mismatch { terms, reason, loads } = mismatch;
         let leaves = pair.loads_of(terms);
@@ -156,10 +157,7 @@ impl Prover<'_> {
                 pair.settings_differ(old, new).unwrap_or_else(|| Failure::refuted("the loads differ"))
             }
             (Reason::Differ, _) => {
-                let subject = match subject.filter(|_| loads.is_none()) {
-                    Some(subject) => pair.subject(subject, users[0]),
-                    None => "part of the address".into(),
-                };
+                let subject = pair.subject(if loads.is_some() { Subject::Address } else { subject }, users[0]);
                 let (was, is) = (pair.describe(&pair.before, terms[0]), pair.describe(&pair.after, terms[1]));
                 let message = if was == is {
                     format!("{subject} is {was} in both functions, but not the same one")

@@ -27,6 +27,7 @@ mod glue;
 mod masks;
 mod order;
 mod pairing;
+mod rebased;
 mod segments;
 mod side;
 mod state;
@@ -41,7 +42,7 @@ use equal::{Prover, keeps_scopes};
 use finding::{Checked, Failure};
 pub use finding::{Excerpt, Finding, Verdict};
 use order::Timeline;
-use pairing::Pair;
+use pairing::{Pair, Subject};
 use side::{Model, Side};
 pub use texts::{BadInput, Judgement, check};
 
@@ -117,7 +118,7 @@ fn compare<'a>(before: &Code<'a>, after: &Code<'a>) -> Checked {
     let goals = std::mem::take(&mut pair.goals);
     let mut prover = Prover::new(pair, timeline);
     for goal in goals {
-        prover.prove(goal.terms).map_err(|mismatch| prover.explain(mismatch, Some(goal.subject), goal.users))?;
+        prover.prove(goal.terms).map_err(|mismatch| prover.explain(mismatch, goal.subject, goal.users))?;
     }
     for &[old, new] in &stores {
         let pair = &prover.pair;
@@ -130,7 +131,7 @@ fn compare<'a>(before: &Code<'a>, after: &Code<'a>) -> Checked {
             return Err(Failure::refuted("the wider store has alias metadata that a store it replaces lacks")
                 .at(users[0], users[1]));
         }
-        prover.prove(places).map_err(|mismatch| prover.explain(mismatch, None, users))?;
+        prover.prove(places).map_err(|mismatch| prover.explain(mismatch, Subject::Address, users))?;
     }
     if let Err(([old, new], obstacle)) = prover.timeline.check_stores() {
         return Err(prover.pair.obstacle(obstacle, "this store").at(old, new));

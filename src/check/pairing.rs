@@ -6,6 +6,7 @@ use super::finding::{Checked, Failure};
 use super::flow::At;
 use super::glue::{Glue, flags_of};
 use super::masks::{ALL_LANES, Mask};
+use super::rebased::AddressOperands;
 use super::side::{Content, Model, Role, Scc, Side, User, Value, Values};
 use super::state::Version;
 use super::terms::{Node, Term, UNDEF};
@@ -26,7 +27,8 @@ pub(super) enum Subject {
     /// A dword of an operand, by its index.
     Operand(u32, u8),
     Scc,
-    StoredData,
+        StoredData,
+    Address,
 }
 
 pub(super) struct Pair<'a> {
@@ -220,8 +222,10 @@ impl<'a> Pair<'a> {
     fn compare(&mut self, before: InstId, after: InstId, at: &At, phi: bool) -> Checked {
         let (first, second) = (self.before.code.function, self.after.code.function);
         let same_text = first.slice(first.inst(before).line) == second.slice(second.inst(after).line);
+        let mut done = AddressOperands::new();
         if !same_text || first.inst(before).bundled != second.inst(after).bundled {
-            compare_text(first, before, second, after).map_err(|failure| failure.at(before, after))?;
+            done = self.compare_global_address(before, after, at)?;
+            compare_text(first, before, second, after, &done).map_err(|failure| failure.at(before, after))?;
         }
         if self.model.flow.effects[before.index()] != Effect::None {
             self.ordered.push([before, after]);
@@ -231,7 +235,7 @@ impl<'a> Pair<'a> {
         }
         let operands = first.operands(before).iter().zip(second.operands(after));
         let mut writes_scc = false;
-        for (index, (old, new)) in operands.enumerate() {
+        for (index, (old, new)) in operands.enumerate().filter(|(index, _)| !done.contains(index)) {
             match (old.kind, new.kind) {
                 (OperandKind::Virtual(old_reg, _), OperandKind::Virtual(new_reg, _)) if old.is_def() => {
                     if self.roles[before.index()] == Role::Opaque {
@@ -368,7 +372,7 @@ impl<'a> Pair<'a> {
 }
 
 /// Compares all of two instructions with one opcode but the virtual registers that they name.
-fn compare_text(first: &Function, before: InstId, second: &Function, after: InstId) -> Checked {
+fn compare_text(first: &Function, before: InstId, second: &Function, after: InstId, done: &[usize]) -> Checked {
     let (old, new) = (first.operands(before), second.operands(after));
     if old.len() != new.len() || first.inst(before).bundled != second.inst(after).bundled {
         return Err(Failure::unknown("the instructions differ in their number of operands, or in being bundled"));
@@ -378,8 +382,8 @@ fn compare_text(first: &Function, before: InstId, second: &Function, after: Inst
         return Err(Failure::unknown(format!("nothing in the first function justifies the flag `{flag}`")));
     }
     let roles = OperandFlags::DEF.with(OperandFlags::IMPLICIT).with(OperandFlags::EARLY_CLOBBER);
-    for (index, (old, new)) in old.iter().zip(new).enumerate() {
-        let same = match (old.kind, new.kind) {
+    for (index, (old, new)) in old.iter().zip(new).enumerate().filter(|(index, _)| !done.contains(index)) {
+ let same = match (old.kind, new.kind) {
             (OperandKind::Virtual(..), OperandKind::Virtual(..)) | (OperandKind::Block(_), OperandKind::Block(_)) => {
                 true
             }

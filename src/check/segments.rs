@@ -65,6 +65,6 @@ impl Prover<'_> {
         let promised = self.timeline.aliases.pointers()?.argument_promise(pointer)?;
         // A promise of all memory is believed only as far as the function reads.
         let end = i32::try_from(promised).map_or(load.lanes.end(), |bytes| start + i64::from(bytes));
-        (base == load.base && end - start < 1 << 32).then_some(Segment { start, end, align: 0 })
+        (base == load.base).then_some(Segment { start, end, align: 0 })
     }
 }

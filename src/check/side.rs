@@ -210,8 +210,9 @@ impl<'a> Side<'a> {
                     let mut value = self.dword(model, reg, content, dword);
                     if value.latch != ROOT && !model.flow.loops.is_above(value.latch, model.flow.loop_of(user.at.block))
                     {
-                        value.term = model.terms.atom(Node::Latched(value.term, value.latch), 0, false);
-                        value.latch = ROOT;
+                        let outer = model.flow.loops.meet(value.latch, model.flow.loop_of(user.at.block));
+ value.term = model.terms.atom(Node::Latched(value.term, value.latch, outer), 0, false);
+ value.latch = outer;
                     }
                     if let Some(half) = sub.filter(|sub| !sub.is_whole_dwords()) {
                         let start = usize::from(half.first_half % 2) * 2;

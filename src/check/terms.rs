@@ -88,8 +88,8 @@ pub(super) enum Node {
     Space(u8, u8),
     Setting(Setting, i64, Term),
     Op(Op, [Term; 3]),
-    /// What each lane computed in its last iteration of a divergent loop.
-    Latched(Term, u32),
+    /// What each lane computed in its last iteration of a divergent loop, seen from an outer one.
+    Latched(Term, u32, u32),
     /// One execution of a load of changing memory: the function, the access and its source.
     Read(bool, u32, Term),
     /// Four cells of a source or a read, from this one on. A cell is a byte of a result.
@@ -108,6 +108,8 @@ pub(super) struct Facts {
     pub bits: Bits,
     /// The rank of the last block whose execution can change it.
     pub born: u32,
+    /// The same for those of its parts that a scalar register can hold, and that are not latched.
+    pub scalar_born: u32,
     /// Whether all lanes have the same value.
     pub uniform: bool,
 }
@@ -176,12 +178,18 @@ impl<'a> Terms<'a> {
         let next = Term(self.facts.len() as u32);
         let term = *self.ids.entry(node).or_insert(next);
         if term == next {
-            let mut facts = Facts { node, shape: self.shape(node), bits: self.bits(node), born, uniform };
+            let mut facts = Facts { node, shape: self.shape(node), bits: self.bits(node), born, scalar_born: 0, uniform };
             for &part in parts(&node) {
                 facts.born = facts.born.max(self[part].born);
-                facts.uniform &= self[part].uniform;
+                facts.scalar_born = facts.scalar_born.max(self[part].scalar_born);
+ facts.uniform &= self[part].uniform;
             }
             facts.uniform |= matches!(node, Node::Op(Op::FirstLane, _));
+            if matches!(node, Node::Latched(..)) {
+                facts.scalar_born = 0;
+            } else if facts.uniform || matches!(node, Node::Exec(_)) {
+                facts.scalar_born = facts.born;
+            }
             self.facts.push(facts);
         }
         term
@@ -191,7 +199,7 @@ impl<'a> Terms<'a> {
         let cell = |origin: Term, cell: i64| mix(self[origin].shape, cell as u64);
         let with_parts = |seed| parts(&node).iter().fold(seed, |shape, &part| mix(shape, self[part].shape));
         match node {
-            Node::Read(_, _, inner) | Node::Latched(inner, _) => self[inner].shape,
+            Node::Read(_, _, inner) | Node::Latched(inner, ..) => self[inner].shape,
             Node::Cell(origin, at) => cell(origin, at),
             Node::Word(origin, at) => (at..at + 4).map(|at| cell(origin, at)).fold(0, mix),
             Node::Bytes(_) => with_parts(0),
@@ -207,7 +215,7 @@ impl<'a> Terms<'a> {
         match node {
             Node::Const(value) => Bits::exactly(value),
             Node::Cell(..) | Node::Sign(_) => Bits::BYTE,
-            Node::Latched(inner, _) => self[inner].bits,
+            Node::Latched(inner, ..) => self[inner].bits,
             Node::Byte(of, index) => self[of].bits.shift_right(shift(index.into())).field(8),
             Node::Bytes(bytes) => (0..4).fold(Bits::exactly(0), |so_far, index| {
                 so_far.or(self[bytes[index]].bits.field(8).shift_left(shift(index)))
@@ -303,7 +311,7 @@ fn parts(node: &Node) -> &[Term] {
     match node {
         Node::Op(_, operands) => operands,
         Node::Bytes(bytes) => bytes,
-        Node::Latched(part, _)
+        Node::Latched(part, ..)
         | Node::Read(_, _, part)
         | Node::Word(part, _)
         | Node::Cell(part, _)

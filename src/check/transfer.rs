@@ -487,6 +487,9 @@ impl<'a> Side<'a> {
         let mut value = Value { lanes: transfer.at.state.exec, ..model.derived(ZERO, &address.read) };
         if transfer.scalar {
             value.lanes = transfer.address_lanes;
+        } else if model.terms[origin].uniform {
+            // All lanes of one iteration read the same, but those of another need not.
+            value.latch = value.latch.max(model.flow.loop_varying(model.terms[origin].born, transfer.at.block));
         }
         let terms = &mut model.terms;
         let (mut dwords, mut bytes) = (SmallVec::<[Term; 16]>::new(), SmallVec::<[Term; 8]>::new());

@@ -45,7 +45,11 @@ pub fn cases() -> Vec<Case> {
         .map(|path| {
             let text = fs::read_to_string(&path).unwrap();
             let header = |key| text.lines().find_map(|line| line.strip_prefix(key)).map(String::from);
-            let request = TargetRequest { cpu: header("# cpu: "), features: header("# mattr: ").unwrap_or_default(), ..Default::default() };
+            let request = TargetRequest {
+                cpu: header("# cpu: "),
+                features: header("# mattr: ").unwrap_or_default(),
+                ..Default::default()
+            };
             Case { name: path.file_stem().unwrap().to_string_lossy().into(), text, request }
         })
         .collect();
@@ -75,7 +79,10 @@ fn every_case_equals_itself() {
     for case in cases() {
         case.proves(&case.text, &case.text);
         // A comment on each instruction rules out a proof from equal text.
-        let commented = case.text.lines().map(|line| if line.starts_with("    %") { format!("{line} ; same\n") } else { format!("{line}\n") });
+        let commented = case
+            .text
+            .lines()
+            .map(|line| if line.starts_with("    %") { format!("{line} ; same\n") } else { format!("{line}\n") });
         case.proves(&case.text, &commented.collect::<String>());
     }
 }

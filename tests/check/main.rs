@@ -16,7 +16,11 @@ use egmerge::target::TargetRequest;
 fn verdict(before: &str, after: &str, request: &TargetRequest) -> Verdict {
     let judgements = check(before, after, request).unwrap_or_else(|error| panic!("{error}\n{before}\n{after}"));
     assert!(!judgements.is_empty(), "no function in\n{before}");
-    judgements.into_iter().map(|judgement| judgement.verdict).find(|verdict| *verdict != Verdict::Proved).unwrap_or(Verdict::Proved)
+    judgements
+        .into_iter()
+        .map(|judgement| judgement.verdict)
+        .find(|verdict| *verdict != Verdict::Proved)
+        .unwrap_or(Verdict::Proved)
 }
 
 /// egmerge's output without its safety net.

@@ -58,7 +58,9 @@ impl Mutator<'_> {
                     continue;
                 }
                 (OperandKind::Imm(value), Some(Field::Offset)) => (Kind::Offset, vec![value + 4, value - 4, value + 1]),
-                (OperandKind::Imm(value), Some(Field::Dmask)) => (Kind::Dmask, vec![(value << 1 | value >> 3) & 15, value ^ 1]),
+                (OperandKind::Imm(value), Some(Field::Dmask)) => {
+                    (Kind::Dmask, vec![(value << 1 | value >> 3) & 15, value ^ 1])
+                }
                 (OperandKind::Imm(value), Some(_)) => (Kind::Flag, vec![i64::from(value == 0)]),
                 (OperandKind::Imm(value), None) => (Kind::Constant, vec![value + 8]),
                 _ => continue,
@@ -143,7 +145,9 @@ fn judge_mutants(before: &str, request: &TargetRequest) -> Vec<(Kind, Verdict, S
 fn mutants_on_the_corpus_are_refuted() {
     let mut refuted: BTreeMap<Kind, usize> = BTreeMap::new();
     let cases = cases();
-    for (kind, verdict, mutant) in cases.par_iter().flat_map_iter(|case| judge_mutants(&case.text, &case.request)).collect::<Vec<_>>() {
+    for (kind, verdict, mutant) in
+        cases.par_iter().flat_map_iter(|case| judge_mutants(&case.text, &case.request)).collect::<Vec<_>>()
+    {
         // Only a move, or a change to something that nothing reads, can be harmless.
         let can_be_harmless = !matches!(kind, Kind::Offset | Kind::Dmask);
         match verdict {
@@ -164,7 +168,8 @@ fn mutants_on_the_corpus_are_refuted() {
 fn no_wrong_mutant_of_a_generated_function_is_proved() {
     let count = std::env::var("PROPTEST_CASES").map_or(150, |count| count.parse().unwrap());
     let mut runner = TestRunner::deterministic();
-    let recipes: Vec<Recipe> = (0..count).map(|_| Recipe::strategy().new_tree(&mut runner).unwrap().current()).collect();
+    let recipes: Vec<Recipe> =
+        (0..count).map(|_| Recipe::strategy().new_tree(&mut runner).unwrap().current()).collect();
     let count_verdicts = |recipe: &Recipe| {
         let verdicts = judge_mutants(&recipe.to_mir(), &TargetRequest::default());
         (verdicts.iter().filter(|found| found.1 == Verdict::Proved).count(), verdicts.len())
