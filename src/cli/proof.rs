@@ -55,6 +55,7 @@ fn run_check(before: &Path, after: &Path, target: &TargetArgs) -> anyhow::Result
         BadInput::Before(diagnostic) => inputs[0].error(&diagnostic),
         BadInput::After(diagnostic) => inputs[1].error(&diagnostic),
     })?;
+    anyhow::ensure!(!judgements.is_empty(), "there is no function in {} or in {}", inputs[0].name, inputs[1].name);
     let lines = std::cell::LazyCell::new(|| inputs.each_ref().map(|input| Lines::new(&input.text)));
     let (mut refuted, mut unknown) = (0, 0);
     let mut report = String::new();

@@ -1,1 +1,484 @@
+//! Pairs of functions on either side of each thing that the validator must know.
 
+use egmerge::check::Verdict;
+use egmerge::target::TargetRequest;
+
+use crate::verdict;
+
+const PROLOGUE: &str = "
+    %p:vreg_64 = COPY $vgpr0_vgpr1
+    %q:vreg_64 = COPY $vgpr2_vgpr3
+    %u:vgpr_32 = COPY $vgpr4
+    %v:vgpr_32 = COPY $vgpr5
+    %buf:sgpr_128 = COPY $sgpr0_sgpr1_sgpr2_sgpr3
+    %ptr:sgpr_64 = COPY $sgpr4_sgpr5
+    %mask:sreg_64 = COPY $sgpr6_sgpr7
+    %s:sreg_32 = COPY $sgpr8
+    %image:sgpr_256 = COPY $sgpr16_sgpr17_sgpr18_sgpr19_sgpr20_sgpr21_sgpr22_sgpr23";
+
+/// Short forms that keep the tests readable.
+const SHORT: [(&str, &str); 9] = [
+    ("@global", "implicit $exec :: (load (s32), addrspace 1)"),
+    ("@store", "implicit $exec :: (store (s32), addrspace 1)"),
+    ("@const", ":: (invariant load (s32), addrspace 4)"),
+    ("@buffer", "implicit $exec :: (load (s32), addrspace 8)"),
+    ("@lds", "implicit $exec :: (load (s32), addrspace 3)"),
+    ("@cf", "implicit-def $exec, implicit-def dead $scc, implicit $exec"),
+    ("@scc", "implicit-def dead $scc"),
+    ("@v", "implicit $exec"),
+    ("@use", "S_ENDPGM 0, implicit %a, implicit %b"),
+];
+
+/// Two bodies in one: a line with `-` is only in the first, and one with `+` only in the second.
+#[derive(Clone)]
+struct Diff {
+    cpu: &'static str,
+    ir: &'static str,
+    text: String,
+}
+
+fn diff(text: &str) -> Diff {
+    Diff { cpu: "gfx900", ir: "", text: text.into() }
+}
+
+impl Diff {
+    #[track_caller]
+    fn with(&self, old: &str, new: &str) -> Self {
+        assert!(self.text.contains(old), "no `{old}` in {}", self.text);
+        Self { text: self.text.replace(old, new), ..self.clone() }
+    }
+
+    fn on(&self, cpu: &'static str) -> Self {
+        Self { cpu, ..self.clone() }
+    }
+
+    fn verdict(&self) -> Verdict {
+        let text = SHORT.iter().fold(self.text.clone(), |text, (short, long)| text.replace(short, long));
+        let version = |absent: char| {
+            let lines = text.lines().map(str::trim).filter(|line| !line.starts_with(absent));
+            let body: String = lines.map(|line| format!("    {}\n", line.trim_start_matches(['-', '+', ' ']))).collect();
+            let module = if self.ir.is_empty() { String::new() } else { format!("--- |\n  {}\n...\n", self.ir) };
+            format!("{module}---\nname: f\nbody: |\n  bb.0:{PROLOGUE}\n{body}")
+        };
+        let request = TargetRequest { features: "-xnack".into(), ..TargetRequest::cpu(self.cpu) };
+        verdict(&version('+'), &version('-'), &request)
+    }
+
+    #[track_caller]
+    fn proved(&self) {
+        assert_eq!(self.verdict(), Verdict::Proved, "{}", self.text);
+    }
+
+    #[track_caller]
+    fn refuted(&self, reason: &str) {
+        let verdict = self.verdict();
+        assert!(matches!(&verdict, Verdict::Refuted(finding) if finding.message.contains(reason)), "{verdict:#?}");
+    }
+
+    #[track_caller]
+    fn unknown(&self, reason: &str) {
+        let verdict = self.verdict();
+        assert!(matches!(&verdict, Verdict::Unknown(finding) if finding.message.contains(reason)), "{verdict:#?}");
+    }
+}
+
+/// Two global loads, of which the second moves up past `BETWEEN`.
+fn hoisted(between: &str) -> Diff {
+    diff(&format!(
+        "- %a:vgpr_32 = GLOBAL_LOAD_DWORD %p, 0, 0, @global
+         + %w:vreg_64 = GLOBAL_LOAD_DWORDX2 %p, 0, 0, @global
+         + %a:vgpr_32 = COPY %w.sub0
+         + %b:vgpr_32 = COPY %w.sub1
+           {between}
+         - %b:vgpr_32 = GLOBAL_LOAD_DWORD %p, 4, 0, @global
+           @use"
+    ))
+}
+
+#[test]
+fn a_wrong_lane_is_named_with_both_loads() {
+    hoisted("").proved();
+    let Verdict::Refuted(finding) = hoisted("").with("%w.sub1", "%w.sub0").verdict() else { panic!() };
+    assert_eq!(finding.message, "dword 0 of %b in S_ENDPGM was byte 4 of a load and is byte 0 of a load");
+    assert!(finding.before.unwrap().text.starts_with("%b:vgpr_32 = GLOBAL_LOAD_DWORD %p, 4"));
+    assert!(finding.after.unwrap().text.starts_with("%w:vreg_64 = GLOBAL_LOAD_DWORDX2"));
+    hoisted("").with("DWORDX2 %p", "DWORDX2 %q").refuted("address");
+}
+
+#[test]
+fn a_load_passes_only_stores_that_cannot_reach_its_bytes() {
+    let store = hoisted("GLOBAL_STORE_DWORD %p, %u, 8, 0, @store");
+    store.proved();
+    store.with("%u, 8", "%u, 0").proved();
+    store.with("%u, 8", "%u, 7").refuted("changed places with `GLOBAL_STORE_DWORD");
+    store.with("STORE_DWORD %p", "STORE_DWORD %q").refuted("changed places");
+    hoisted("DS_WRITE_B32_gfx9 %u, %v, 0, 0, @v :: (store (s32), addrspace 3)").proved();
+    hoisted("FLAT_STORE_DWORD %q, %v, 0, 0, @v, implicit $flat_scr :: (store (s32))").refuted("changed places");
+}
+
+#[test]
+fn only_memory_that_cannot_change_is_read_across_a_fence() {
+    let fenced = hoisted("ATOMIC_FENCE 7, 1");
+    fenced.refuted("ATOMIC_FENCE");
+    fenced.with("@global", "@v :: (invariant load (s32), addrspace 1)").proved();
+    fenced.with("4, 0, @global", "4, 0, @v :: (\"amdgpu-noclobber\" load (s32), addrspace 1)").proved();
+    fenced.with("X2 %p, 0, 0, @global", "X2 %p, 0, 0, @v :: (invariant load (s64), addrspace 1)").refuted("`invariant`");
+}
+
+#[test]
+fn distinct_objects_do_not_alias() {
+    let store = hoisted("GLOBAL_STORE_DWORD %q, %u, 0, 0, @v :: (store (s32) into %ir.q, addrspace 1)");
+    let store = store.with("@global", "@v :: (load (s32) from %ir.p, addrspace 1)");
+    Diff { ir: "define void @f(ptr addrspace(1) noalias %p, ptr addrspace(1) %q) {\n  ret void\n  }", ..store.clone() }.proved();
+    Diff { ir: "define void @f(ptr addrspace(1) %p, ptr addrspace(1) %q) {\n  ret void\n  }", ..store }.refuted("changed places");
+}
+
+#[test]
+fn a_wider_load_may_not_take_the_alias_scopes_of_one_part() {
+    let scoped = "%p, 0, 0, @v :: (load (s32), !noalias !1, addrspace 1)";
+    hoisted("").with("%p, 0, 0, @global", scoped).refuted("alias metadata");
+    hoisted("").with("@global", "@v :: (load (s32), !noalias !1, addrspace 1)").proved();
+}
+
+#[test]
+fn a_store_keeps_its_order_with_whatever_may_touch_its_bytes() {
+    let sunk = diff(
+        "- GLOBAL_STORE_DWORD %p, %u, 0, 0, @store
+           %a:vgpr_32 = GLOBAL_LOAD_DWORD %p, 8, 0, @global
+           GLOBAL_STORE_DWORD %p, %u, 12, 0, @store
+         - GLOBAL_STORE_DWORD %p, %v, 4, 0, @store
+         + %w:vreg_64 = REG_SEQUENCE %u, %subreg.sub0, %v, %subreg.sub1
+         + GLOBAL_STORE_DWORDX2 %p, %w, 0, 0, @store
+           S_ENDPGM 0, implicit %a",
+    );
+    sunk.proved();
+    sunk.with("%p, 8,", "%p, 0,").refuted("changed places");
+    sunk.with("%p, %u, 12", "%q, %u, 12").refuted("changed places");
+    sunk.with("%p, %u, 12", "%p, %v, 0").refuted("stored data");
+    sunk.with("GLOBAL_STORE_DWORD %p, %u, 12, 0, @store", "S_BARRIER").refuted("S_BARRIER");
+    sunk.with("%u, %subreg.sub0, %v", "%v, %subreg.sub0, %u").refuted("stored data");
+    sunk.with("%v, 4,", "%v, 16,").refuted("store to byte 4");
+    sunk.with("%w, 0, 0", "%w, 0, 1").refuted("cpol");
+}
+
+#[test]
+fn a_store_in_a_loop_counts_for_every_load_of_the_loop() {
+    let looped = diff(
+        "  %a:sreg_32 = S_LOAD_DWORD_IMM %ptr, 0, 0 :: (load (s32), addrspace 1)
+         + %b:sreg_32 = COPY %a
+           bb.1:
+         - %b:sreg_32 = S_LOAD_DWORD_IMM %ptr, 0, 0 :: (load (s32), addrspace 1)
+           DS_WRITE_B32_gfx9 %u, %v, 0, 0, @v :: (store (s32), addrspace 3)
+           S_CBRANCH_SCC1 %bb.1, implicit undef $scc
+           bb.2:
+           @use",
+    );
+    looped.proved();
+    looped.with("DS_WRITE_B32_gfx9 %u, %v, 0, 0, @v :: (store (s32), addrspace 3)", "GLOBAL_STORE_DWORD %q, %u, 0, 0, @store").refuted("changed places");
+}
+
+#[test]
+fn extra_bytes_must_be_known_to_exist() {
+    let wide = diff(
+        "- %a:sreg_32 = S_LOAD_DWORD_IMM %ptr, 0, 0 @const
+         - %b:sreg_32 = S_LOAD_DWORD_IMM %ptr, 8, 0 @const
+         + %w:sgpr_128 = S_LOAD_DWORDX4_IMM %ptr, 0, 0 :: (dereferenceable invariant load (s128), addrspace 4)
+         + %a:sreg_32 = COPY %w.sub0
+         + %b:sreg_32 = COPY %w.sub2
+           @use",
+    );
+    wide.refuted("reads byte 12");
+    wide.with("%ptr, 8,", "%ptr, 12,").with("sub2", "sub3").proved();
+    wide.with("8, 0 @const", "8, 0 :: (invariant load (s32), align 8, addrspace 4)").proved();
+    wide.with("0, 0 @const", "0, 0 :: (invariant load (s32), align 8, addrspace 4)").proved();
+    wide.with("S_LOAD", "S_BUFFER_LOAD").with("%ptr", "%buf").proved();
+    let far = |offset| wide.with("@use", &format!("%c:sreg_32 = S_LOAD_DWORD_IMM %ptr, {offset}, 0 @const\n@use"));
+    far(4104).proved();
+    far(4108).refuted("reads byte 12");
+    far(16).with("%c:", "INLINEASM &\"\", 1\n%c:").refuted("reads byte 12");
+}
+
+#[test]
+fn a_load_moves_above_a_branch_only_if_every_path_has_it() {
+    let early = diff(
+        "+ %w:sreg_32 = S_LOAD_DWORD_IMM %ptr, 0, 0 @const
+           S_CBRANCH_SCC1 %bb.2, implicit undef $scc
+           bb.1:
+         - %a:sreg_32 = S_LOAD_DWORD_IMM %ptr, 0, 0 @const
+         + %a:sreg_32 = COPY %w
+           S_ENDPGM 0, implicit %a
+           bb.2:
+           %b:sreg_32 = S_LOAD_DWORD_IMM %ptr, 64, 0 @const
+           S_ENDPGM 0, implicit %b",
+    );
+    early.refuted("not known to exist");
+    early.with("%ptr, 64", "%ptr, 0").proved();
+    early.with("%ptr, 64", "%ptr, 0").with("bb.2:", "bb.2:\nSI_KILL_I1_PSEUDO %mask, 0").refuted("not known to exist");
+    early.with("%a:sreg_32 = S_LOAD_DWORD_IMM %ptr, 0, 0 @const", "%a:sreg_32 = S_LOAD_DWORD_IMM %ptr, 0, 0 :: (dereferenceable invariant load (s32), addrspace 4)").proved();
+}
+
+#[test]
+fn lds_is_never_over_fetched() {
+    diff(
+        "- %a:vgpr_32 = DS_READ_B32_gfx9 %u, 0, 0, @v :: (load (s32), align 16, addrspace 3)
+         - %b:vgpr_32 = DS_READ_B32_gfx9 %u, 8, 0, @lds
+         + %w:vreg_96 = DS_READ_B96_gfx9 %u, 0, 0, @lds
+         + %a:vgpr_32 = COPY %w.sub0
+         + %b:vgpr_32 = COPY %w.sub2
+           @use",
+    )
+    .refuted("reads byte 4");
+}
+
+#[test]
+fn a_wide_lds_access_needs_its_alignment() {
+    let wide = hoisted("").with("GLOBAL_LOAD_DWORDX2 %p", "DS_READ_B64_gfx9 %u").with("GLOBAL_LOAD_DWORD %p", "DS_READ_B32_gfx9 %u");
+    wide.with("@global", "@lds").refuted("8-byte aligned");
+    wide.with("0, 0, @global", "0, 0, @v :: (load (s32), align 8, addrspace 3)").with("@global", "@lds").proved();
+}
+
+#[test]
+fn a_32_bit_addition_folds_only_where_it_cannot_wrap() {
+    let folded = diff(
+        "  %x:sreg_32 = COPY %s
+           %y:sreg_32 = S_ADD_I32 %x, 4, @scc
+         - %a:sreg_32 = S_BUFFER_LOAD_DWORD_SGPR_IMM %buf, %y, 0, 0 @const
+         + %a:sreg_32 = S_BUFFER_LOAD_DWORD_SGPR_IMM %buf, %x, 4, 0 @const
+           S_ENDPGM 0, implicit %a",
+    );
+    assert_ne!(folded.verdict(), Verdict::Proved);
+    folded.with("= S_ADD", "= nuw S_ADD").proved();
+    folded.with("COPY %s", "S_AND_B32 %s, 65535, @scc").proved();
+    folded.with("COPY %s", "S_LSHL_B32 %s, 3, @scc").proved();
+    assert_ne!(folded.with("COPY %s", "S_LSHL_B32 %s, 2, @scc").verdict(), Verdict::Proved);
+    folded.with("%y:sreg_32 = S_ADD", "+ %y:sreg_32 = nuw S_ADD_I32 %x, 4, @scc\n- %y:sreg_32 = S_ADD").unknown("`nuw`");
+}
+
+#[test]
+fn lds_additions_fold_from_gfx7_on() {
+    let folded = diff(
+        "  $m0 = S_MOV_B32 -1
+           %x:vgpr_32, dead %c:sreg_64 = V_ADD_CO_U32_e64 16, %u, 0, @v
+         - %a:vgpr_32 = DS_READ_B32 %x, 0, 0, implicit $m0, @lds
+         + %a:vgpr_32 = DS_READ_B32 %u, 16, 0, implicit $m0, @lds
+           S_ENDPGM 0, implicit %a",
+    );
+    folded.on("gfx700").proved();
+    assert_ne!(folded.on("gfx600").verdict(), Verdict::Proved);
+    folded.on("gfx700").with("+ %a", "$m0 = S_MOV_B32 64\n+ %a").refuted("M0");
+}
+
+#[test]
+fn a_64_bit_addition_folds_with_its_own_carry_and_not_into_flat() {
+    let folded = diff(
+        "  %lo:vgpr_32, %c:sreg_64 = V_ADD_CO_U32_e64 %p.sub0, 64, 0, @v
+           %other:vgpr_32, %d:sreg_64 = V_ADD_CO_U32_e64 %q.sub0, 64, 0, @v
+           %hi:vgpr_32, dead %e:sreg_64 = V_ADDC_U32_e64 %p.sub1, 0, %c, 0, @v
+           %far:vreg_64 = REG_SEQUENCE %lo, %subreg.sub0, %hi, %subreg.sub1
+         - %a:vgpr_32 = GLOBAL_LOAD_DWORD %far, 0, 0, @global
+         + %a:vgpr_32 = GLOBAL_LOAD_DWORD %p, 64, 0, @global
+           S_ENDPGM 0, implicit %a",
+    );
+    folded.proved();
+    assert_ne!(folded.with("0, %c,", "0, %d,").verdict(), Verdict::Proved);
+    assert_ne!(folded.with("GLOBAL_", "FLAT_").verdict(), Verdict::Proved);
+    let volatile = folded.with("@global", "@v :: (volatile load (s32), addrspace 1)");
+    volatile.proved();
+    volatile.with("%p, 64, 0", "%p, 60, 0").refuted("at byte 60");
+    folded.with("64, 0, @", "4096, 0, @").refuted("out of range");
+}
+
+#[test]
+fn a_buffer_merge_needs_an_offset_that_cannot_wrap_inside_it() {
+    let merged = diff(
+        "  %x:vgpr_32 = COPY %u
+         - %a:vgpr_32 = BUFFER_LOAD_DWORD_OFFEN %x, %buf, 0, 0, 0, 0, @buffer
+         - %b:vgpr_32 = BUFFER_LOAD_DWORD_OFFEN %x, %buf, 0, 4, 0, 0, @buffer
+         + %w:vreg_64 = BUFFER_LOAD_DWORDX2_OFFEN %x, %buf, 0, 0, 0, 0, @buffer
+         + %a:vgpr_32 = COPY %w.sub0
+         + %b:vgpr_32 = COPY %w.sub1
+           @use",
+    );
+    merged.refuted("--relaxed-bounds");
+    merged.with("COPY %u", "V_LSHLREV_B32_e64 2, %u, @v").refuted("--relaxed-bounds");
+    merged.with("COPY %u", "V_LSHLREV_B32_e64 3, %u, @v").proved();
+    let bounded = merged.with("COPY %u", "V_LSHRREV_B32_e64 1, %u, @v");
+    bounded.proved();
+    bounded.with("0, 0, @buffer", "0, 1, @buffer").refuted("cannot be resized");
+    bounded.with("@buffer", "@v :: (load (s32), addrspace 5)").refuted("cannot be resized");
+}
+
+#[test]
+fn halves_are_followed_through_extractions() {
+    let fused = diff(
+        "- %a:vgpr_32 = GLOBAL_LOAD_USHORT %p, 0, 0, @v :: (load (s16), align 4, addrspace 1)
+         - %b:vgpr_32 = GLOBAL_LOAD_SSHORT %p, 2, 0, @v :: (load (s16), addrspace 1)
+         + %w:vgpr_32 = GLOBAL_LOAD_DWORD %p, 0, 0, @global
+         + %a:vgpr_32 = V_AND_B32_e64 65535, %w, @v
+         + %b:vgpr_32 = V_BFE_I32_e64 %w, 16, 16, @v
+           @use",
+    );
+    fused.proved();
+    fused.with("V_BFE_I32_e64 %w, 16, 16", "V_ASHRREV_I32_e64 16, %w").proved();
+    fused.with("V_BFE_I32", "V_BFE_U32").refuted("was the sign of byte 3 and is the constant 0");
+    fused.with("%w, 16, 16", "%w, 8, 16").refuted("was byte 2");
+    fused.with("align 4", "align 2").refuted("4-byte aligned");
+}
+
+#[test]
+fn glue_may_not_overwrite_a_live_scc() {
+    let narrowed = diff(
+        "  S_CMP_EQ_U32 %s, 0, implicit-def $scc
+         - %a:sreg_32 = S_LOAD_U16_IMM %ptr, 0, 0 :: (invariant load (s16), align 4, addrspace 4)
+         + %w:sreg_32 = S_LOAD_DWORD_IMM %ptr, 0, 0 @const
+         + %a:sreg_32 = S_AND_B32 %w, 65535, @scc
+           %b:sreg_32 = S_CSELECT_B32 1, 2, implicit $scc
+           @use",
+    )
+    .on("gfx1200");
+    narrowed.refuted("SCC");
+    narrowed.with("%b:sreg_32", "bb.1:\nbb.2:\n%b:sreg_32").refuted("SCC");
+    narrowed.with("%b:sreg_32", "S_CMP_EQ_U32 %s, 1, implicit-def $scc\n%b:sreg_32").proved();
+}
+
+#[test]
+fn a_uniform_load_becomes_scalar_only_if_it_runs_and_nothing_wrote_it() {
+    let scalar = diff(
+        "  %zero:vgpr_32 = V_MOV_B32_e32 0, @v
+         - %w:vgpr_32 = GLOBAL_LOAD_UBYTE_SADDR %ptr, %zero, 3, 0, @v :: (invariant load (s8), addrspace 1)
+         - %a:sreg_32 = V_READFIRSTLANE_B32 %w, @v
+         + %a:sreg_32 = S_LOAD_U8_IMM %ptr, 3, 0 :: (invariant load (s8), addrspace 1)
+           S_ENDPGM 0, implicit %a",
+    )
+    .on("gfx1200");
+    scalar.proved();
+    scalar.with("invariant ", "").refuted("scalar load");
+    scalar.with("invariant", "\"amdgpu-noclobber\"").proved();
+    let masked = scalar.with("%zero:", "$exec = S_MOV_B64 %mask\n%zero:");
+    masked.refuted("not known to exist");
+    masked.with("invariant", "dereferenceable invariant").proved();
+    assert_ne!(scalar.with("%ptr, %zero", "%ptr, %u").verdict(), Verdict::Proved);
+}
+
+#[test]
+fn a_read_sinks_only_where_its_exec_covers_its_uses_and_it_needs_no_neighbours() {
+    let sunk = diff(
+        "- %a:vgpr_32 = IMAGE_SAMPLE_LZ_V1_V2 %p, %image, %buf, 1, 0, 0, 0, 0, 0, 0, 0, @buffer
+           %saved:sreg_64 = SI_IF %mask, %bb.2, @cf
+           bb.1:
+         + %a:vgpr_32 = IMAGE_SAMPLE_LZ_V1_V2 %p, %image, %buf, 1, 0, 0, 0, 0, 0, 0, 0, @buffer
+           %b:vgpr_32 = V_NOT_B32_e32 %a, @v
+           bb.2:
+           SI_END_CF %saved, @cf
+           S_ENDPGM 0",
+    );
+    sunk.proved();
+    sunk.with("_LZ", "").refuted("implicit derivatives");
+    sunk.with("%b:vgpr_32 = V_NOT_B32_e32 %a, @v", "%b:sreg_32 = V_READLANE_B32 %a, 5").refuted("EXEC");
+    sunk.with("S_ENDPGM 0", "S_ENDPGM 0, implicit %a").refuted("has not defined it");
+    sunk.with("bb.1:", "bb.1:\nGLOBAL_STORE_DWORD %q, %u, 0, 0, @store").refuted("changed places");
+    let hoisted = sunk.with("- %a", "* %a").with("+ %a", "- %a").with("* %a", "+ %a");
+    hoisted.refuted("reads nothing of its kind");
+}
+
+#[test]
+fn exec_is_restored_after_a_region_unless_lanes_died_in_it() {
+    let region = "%saved:sreg_64 = SI_IF %mask, %bb.2, @cf\nbb.1:\nKILL %u\nbb.2:\nSI_END_CF %saved, @cf";
+    let sunk = diff(&format!(
+        "- %a:vgpr_32 = IMAGE_SAMPLE_V1_V2 %p, %image, %buf, 1, 0, 0, 0, 0, 0, 0, 0, @buffer
+           {region}
+         + %a:vgpr_32 = IMAGE_SAMPLE_V1_V2 %p, %image, %buf, 1, 0, 0, 0, 0, 0, 0, 0, @buffer
+           S_ENDPGM 0, implicit %a"
+    ));
+    sunk.proved();
+    sunk.with("KILL %u", "SI_DEMOTE_I1 %mask, 0").refuted("implicit derivatives");
+}
+
+#[test]
+fn a_scalar_of_a_divergent_loop_is_not_what_each_lane_saw() {
+    let moved = diff(
+        "  bb.1:
+           %i:sreg_32 = PHI %s, %bb.0, %next, %bb.1
+           %next:sreg_32 = S_ADD_I32 %i, 1, @scc
+         - %a:vgpr_32 = COPY %i
+           SI_LOOP %mask, %bb.1, @cf
+           bb.2:
+           SI_END_CF %mask, @cf
+         + %a:vgpr_32 = COPY %i
+           S_ENDPGM 0, implicit %a",
+    );
+    moved.refuted("last iteration");
+    moved.with("COPY %i", "COPY %s").proved();
+    moved.with("SI_LOOP %mask, %bb.1, @cf", "S_CBRANCH_SCC1 %bb.1, implicit undef $scc").with("SI_END_CF %mask, @cf", "").proved();
+}
+
+#[test]
+fn loads_through_equal_pointers_merge_only_while_the_pointers_stay_equal() {
+    let chased = diff(
+        "  %x:sgpr_64 = S_LOAD_DWORDX2_IMM %ptr, 0, 0 :: (invariant load (s64), addrspace 1)
+           GLOBAL_STORE_DWORD %q, %u, 0, 0, @store
+           %y:sgpr_64 = S_LOAD_DWORDX2_IMM %ptr, 0, 0 :: (invariant load (s64), addrspace 1)
+         - %a:sreg_32 = S_LOAD_DWORD_IMM %x, 0, 0 @const
+         - %b:sreg_32 = S_LOAD_DWORD_IMM %y, 4, 0 @const
+         + %w:sgpr_64 = S_LOAD_DWORDX2_IMM %x, 0, 0 @const
+         + %a:sreg_32 = COPY %w.sub0
+         + %b:sreg_32 = COPY %w.sub1
+           @use",
+    );
+    chased.proved();
+    chased.with("(invariant load (s64)", "(load (s64)").refuted("changed places");
+}
+
+#[test]
+fn a_physical_base_is_the_same_until_it_is_written() {
+    hoisted("").with("%p,", "$vgpr0_vgpr1,").proved();
+    hoisted("$vgpr1 = COPY %u").with("%p,", "$vgpr0_vgpr1,").refuted("address");
+}
+
+#[test]
+fn a_result_that_nothing_reads_must_survive() {
+    let unused = hoisted("").with("@use", "S_ENDPGM 0");
+    unused.proved();
+    unused.with("+ %a:", "+ %c:").with("+ %b:", "+ %d:").proved();
+    unused.with("%w.sub1", "%w.sub0").refuted("was byte 4");
+    unused.with("+ %b:vgpr_32 = COPY %w.sub1", "").unknown("unused result");
+}
+
+#[test]
+fn what_is_not_modelled_is_unknown() {
+    let changed = |old: &str, new: &str| diff(&format!("- {old}\n+ {new}\nS_ENDPGM 0, implicit %a"));
+    changed("%a:vgpr_32 = V_ADD_U32_e64 %u, %u, 0, @v", "%a:vgpr_32 = V_LSHLREV_B32_e64 1, %u, @v").unknown("computed value");
+    changed("%a:vgpr_32 = V_NOT_B32_e32 %u, @v", "%a:vgpr_32 = V_XOR_B32_e32 -1, %u, @v").unknown("has become another");
+    diff("+ bb.1:\nS_ENDPGM 0").unknown("blocks");
+    let reassigned = diff("%u:vgpr_32 = COPY %v\nS_ENDPGM 0, implicit %u");
+    reassigned.proved();
+    reassigned.with("S_ENDPGM", "+ %u:vgpr_32 = COPY %p.sub0\nS_ENDPGM").unknown("SSA");
+}
+
+#[test]
+fn instructions_that_are_not_modelled_must_not_change() {
+    let changed = |old: &str, new: &str| diff(&format!("- {old}\n+ {new}\nS_ENDPGM 0"));
+    changed("EXP 0, %u, %u, %u, %v, 0, 0, 15, @v", "EXP 0, %u, %u, %v, %u, 0, 0, 15, @v").refuted("%u in EXP");
+    changed("ATOMIC_FENCE 7, 1", "ATOMIC_FENCE 7, 2").refuted("operand 1");
+    changed("ATOMIC_FENCE 7, 1", "").refuted("missing");
+    let atomic = |order| format!("GLOBAL_ATOMIC_ADD %p, %u, 0, 0, @v :: (load store {order} (s32), addrspace 1)");
+    changed(&atomic("seq_cst"), &atomic("monotonic")).refuted("ordering");
+    diff("- %a:vgpr_32 = COPY %u\nS_BRANCH %bb.1\n+ %a:vgpr_32 = COPY %u\nbb.1:\nS_ENDPGM 0, implicit %a").refuted("after a terminator");
+}
+
+#[test]
+fn long_chains_and_deep_nesting_need_no_deep_stack() {
+    const DEPTH: usize = 5000;
+    let mut text = String::from("%x0:vreg_64 = COPY %p\n");
+    for level in 0..DEPTH {
+        let (next, join) = (level + 1, 2 * DEPTH - level);
+        text += &format!("%x{next}:vreg_64 = GLOBAL_LOAD_DWORDX2 %x{level}, 0, 0, @global\n%m{level}:sreg_64 = SI_IF %mask, %bb.{join}, @cf\nbb.{next}:\n");
+    }
+    text += &format!("KILL %x{DEPTH}\n");
+    for level in (0..DEPTH).rev() {
+        text += &format!("bb.{}:\nSI_END_CF %m{level}, @cf\n", 2 * DEPTH - level);
+    }
+    let nested = diff(&format!("{text}+ %spare:vgpr_32 = COPY %u\nS_ENDPGM 0"));
+    nested.proved();
+    nested.with("%x0:vreg_64 = COPY %p", "- %x0:vreg_64 = COPY %p\n+ %x0:vreg_64 = COPY %q").refuted("address");
+}
