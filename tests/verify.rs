@@ -58,7 +58,8 @@ fn an_image_result_must_fit_dmask_d16_and_tfe() {
 
 #[test]
 fn a_gather_takes_one_channel() {
-    let gather = IMAGE.replace("vreg_64 = IMAGE_LOAD_V2", "vreg_128 = IMAGE_GATHER4_V4").replace("%image, 3", "%image, %buf, 2");
+    let gather =
+        IMAGE.replace("vreg_64 = IMAGE_LOAD_V2", "vreg_128 = IMAGE_GATHER4_V4").replace("%image, 3", "%image, %buf, 2");
     breaks("gfx900", &gather, ("%buf, 2", "%buf, 3"), "exactly one dmask bit");
 }
 
@@ -86,7 +87,11 @@ fn the_cpu_must_have_the_opcode() {
     let three = "%r:sgpr_96 = S_BUFFER_LOAD_DWORDX3_IMM %buf, 0, 0 :: (load (s96))";
     assert_eq!(verify(&function(three), &TargetRequest::cpu("gfx1200")), Ok(Vec::new()));
     rejects("gfx1030", three, "gfx1030 has no S_BUFFER_LOAD_DWORDX3_IMM");
-    rejects("gfx600", "%r:vreg_96 = BUFFER_LOAD_DWORDX3_OFFSET %buf, 0, 0, 0, 0, implicit $exec :: (load (s96))", "has no");
+    rejects(
+        "gfx600",
+        "%r:vreg_96 = BUFFER_LOAD_DWORDX3_OFFSET %buf, 0, 0, 0, 0, implicit $exec :: (load (s96))",
+        "has no",
+    );
     rejects("gfx1100", IMAGE, "has no");
 }
 
@@ -123,9 +128,9 @@ fn ir_is_checked_for_the_types_of_image_intrinsics() {
     scratch.write(
         "bad.ll",
         "target triple = \"amdgcn-amd-amdpal\"
-define amdgpu_ps <2 x double> @f(<8 x i32> inreg %image, i32 %x) {
-  %r = call <2 x double> @llvm.amdgcn.image.load.1d.v2f64.i32(i32 3, i32 %x, <8 x i32> %image, i32 0, i32 0)
-  ret <2 x double> %r
+define amdgpu_ps <2 x i16> @f(<8 x i32> inreg %image, i32 %x) {
+  %r = call <2 x i16> @llvm.amdgcn.image.load.1d.v2i16.i32(i32 3, i32 %x, <8 x i32> %image, i32 0, i32 0)
+  ret <2 x i16> %r
 }
 ",
     );

@@ -30,7 +30,8 @@ fn functions_are_paired_by_name_whatever_the_line_endings() {
 
 #[test]
 fn a_refutation_names_the_function_the_byte_and_both_instructions() {
-    let ran = check(&(function("f", 0) + &function("g", 0) + &function("h", 0)), &(function("f", 0) + &function("g", 4)));
+    let ran =
+        check(&(function("f", 0) + &function("g", 0) + &function("h", 0)), &(function("f", 0) + &function("g", 4)));
     let expected = "\
 refuted: g: dword 0 of %0 in S_ENDPGM was byte 0 of a load and is byte 4 of a load
   before.mir:12:5: %0:sreg_32 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 0, 0 :: (invariant load (s32), addrspace 4)
@@ -44,7 +45,10 @@ unknown: h: the second file lacks this function
 #[test]
 fn unknown_is_not_success() {
     let ran = check(&function("f", 0), &(function("f", 0) + &function("new", 0)));
-    assert_eq!((ran.code, ran.stdout.as_str()), (Some(3), "unknown: new: the first file lacks this function\n1 proved, 0 refuted, 1 unknown\n"));
+    assert_eq!(
+        (ran.code, ran.stdout.as_str()),
+        (Some(3), "unknown: new: the first file lacks this function\n1 proved, 0 refuted, 1 unknown\n")
+    );
 }
 
 #[test]
@@ -63,5 +67,8 @@ fn bad_input_is_reported_in_its_own_file() {
 fn either_text_can_be_piped() {
     let scratch = Scratch::with("in.mir", &function("f", 0));
     let piped = std::fs::File::open(scratch.path("in.mir")).unwrap();
-    assert_eq!(finish(scratch.command(EGMERGE, "check --gfx 9 in.mir -").stdin(piped)).quiet(), "1 proved, 0 refuted, 0 unknown\n");
+    assert_eq!(
+        finish(scratch.command(EGMERGE, "check --gfx 9 in.mir -").stdin(piped)).quiet(),
+        "1 proved, 0 refuted, 0 unknown\n"
+    );
 }

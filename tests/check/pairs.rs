@@ -56,7 +56,8 @@ impl Diff {
         let text = SHORT.iter().fold(self.text.clone(), |text, (short, long)| text.replace(short, long));
         let version = |absent: char| {
             let lines = text.lines().map(str::trim).filter(|line| !line.starts_with(absent));
-            let body: String = lines.map(|line| format!("    {}\n", line.trim_start_matches(['-', '+', ' ']))).collect();
+            let body: String =
+                lines.map(|line| format!("    {}\n", line.trim_start_matches(['-', '+', ' ']))).collect();
             let module = if self.ir.is_empty() { String::new() } else { format!("--- |\n  {}\n...\n", self.ir) };
             format!("{module}---\nname: f\nbody: |\n  bb.0:{PROLOGUE}\n{body}")
         };
@@ -122,15 +123,19 @@ fn only_memory_that_cannot_change_is_read_across_a_fence() {
     fenced.refuted("ATOMIC_FENCE");
     fenced.with("@global", "@v :: (invariant load (s32), addrspace 1)").proved();
     fenced.with("4, 0, @global", "4, 0, @v :: (\"amdgpu-noclobber\" load (s32), addrspace 1)").proved();
-    fenced.with("X2 %p, 0, 0, @global", "X2 %p, 0, 0, @v :: (invariant load (s64), addrspace 1)").refuted("`invariant`");
+    fenced
+        .with("X2 %p, 0, 0, @global", "X2 %p, 0, 0, @v :: (invariant load (s64), addrspace 1)")
+        .refuted("`invariant`");
 }
 
 #[test]
 fn distinct_objects_do_not_alias() {
     let store = hoisted("GLOBAL_STORE_DWORD %q, %u, 0, 0, @v :: (store (s32) into %ir.q, addrspace 1)");
     let store = store.with("@global", "@v :: (load (s32) from %ir.p, addrspace 1)");
-    Diff { ir: "define void @f(ptr addrspace(1) noalias %p, ptr addrspace(1) %q) {\n  ret void\n  }", ..store.clone() }.proved();
-    Diff { ir: "define void @f(ptr addrspace(1) %p, ptr addrspace(1) %q) {\n  ret void\n  }", ..store }.refuted("changed places");
+    Diff { ir: "define void @f(ptr addrspace(1) noalias %p, ptr addrspace(1) %q) {\n  ret void\n  }", ..store.clone() }
+        .proved();
+    Diff { ir: "define void @f(ptr addrspace(1) %p, ptr addrspace(1) %q) {\n  ret void\n  }", ..store }
+        .refuted("changed places");
 }
 
 #[test]
@@ -174,7 +179,12 @@ fn a_store_in_a_loop_counts_for_every_load_of_the_loop() {
            @use",
     );
     looped.proved();
-    looped.with("DS_WRITE_B32_gfx9 %u, %v, 0, 0, @v :: (store (s32), addrspace 3)", "GLOBAL_STORE_DWORD %q, %u, 0, 0, @store").refuted("changed places");
+    looped
+        .with(
+            "DS_WRITE_B32_gfx9 %u, %v, 0, 0, @v :: (store (s32), addrspace 3)",
+            "GLOBAL_STORE_DWORD %q, %u, 0, 0, @store",
+        )
+        .refuted("changed places");
 }
 
 #[test]
@@ -214,7 +224,12 @@ fn a_load_moves_above_a_branch_only_if_every_path_has_it() {
     early.refuted("not known to exist");
     early.with("%ptr, 64", "%ptr, 0").proved();
     early.with("%ptr, 64", "%ptr, 0").with("bb.2:", "bb.2:\nSI_KILL_I1_PSEUDO %mask, 0").refuted("not known to exist");
-    early.with("%a:sreg_32 = S_LOAD_DWORD_IMM %ptr, 0, 0 @const", "%a:sreg_32 = S_LOAD_DWORD_IMM %ptr, 0, 0 :: (dereferenceable invariant load (s32), addrspace 4)").proved();
+    early
+        .with(
+            "%a:sreg_32 = S_LOAD_DWORD_IMM %ptr, 0, 0 @const",
+            "%a:sreg_32 = S_LOAD_DWORD_IMM %ptr, 0, 0 :: (dereferenceable invariant load (s32), addrspace 4)",
+        )
+        .proved();
 }
 
 #[test]
@@ -232,7 +247,9 @@ fn lds_is_never_over_fetched() {
 
 #[test]
 fn a_wide_lds_access_needs_its_alignment() {
-    let wide = hoisted("").with("GLOBAL_LOAD_DWORDX2 %p", "DS_READ_B64_gfx9 %u").with("GLOBAL_LOAD_DWORD %p", "DS_READ_B32_gfx9 %u");
+    let wide = hoisted("")
+        .with("GLOBAL_LOAD_DWORDX2 %p", "DS_READ_B64_gfx9 %u")
+        .with("GLOBAL_LOAD_DWORD %p", "DS_READ_B32_gfx9 %u");
     wide.with("@global", "@lds").refuted("8-byte aligned");
     wide.with("0, 0, @global", "0, 0, @v :: (load (s32), align 8, addrspace 3)").with("@global", "@lds").proved();
 }
@@ -251,7 +268,9 @@ fn a_32_bit_addition_folds_only_where_it_cannot_wrap() {
     folded.with("COPY %s", "S_AND_B32 %s, 65535, @scc").proved();
     folded.with("COPY %s", "S_LSHL_B32 %s, 3, @scc").proved();
     assert_ne!(folded.with("COPY %s", "S_LSHL_B32 %s, 2, @scc").verdict(), Verdict::Proved);
-    folded.with("%y:sreg_32 = S_ADD", "+ %y:sreg_32 = nuw S_ADD_I32 %x, 4, @scc\n- %y:sreg_32 = S_ADD").unknown("`nuw`");
+    folded
+        .with("%y:sreg_32 = S_ADD", "+ %y:sreg_32 = nuw S_ADD_I32 %x, 4, @scc\n- %y:sreg_32 = S_ADD")
+        .unknown("`nuw`");
 }
 
 #[test]
@@ -409,7 +428,10 @@ fn a_scalar_of_a_divergent_loop_is_not_what_each_lane_saw() {
     );
     moved.refuted("last iteration");
     moved.with("COPY %i", "COPY %s").proved();
-    moved.with("SI_LOOP %mask, %bb.1, @cf", "S_CBRANCH_SCC1 %bb.1, implicit undef $scc").with("SI_END_CF %mask, @cf", "").proved();
+    moved
+        .with("SI_LOOP %mask, %bb.1, @cf", "S_CBRANCH_SCC1 %bb.1, implicit undef $scc")
+        .with("SI_END_CF %mask, @cf", "")
+        .proved();
 }
 
 #[test]
@@ -447,7 +469,8 @@ fn a_result_that_nothing_reads_must_survive() {
 #[test]
 fn what_is_not_modelled_is_unknown() {
     let changed = |old: &str, new: &str| diff(&format!("- {old}\n+ {new}\nS_ENDPGM 0, implicit %a"));
-    changed("%a:vgpr_32 = V_ADD_U32_e64 %u, %u, 0, @v", "%a:vgpr_32 = V_LSHLREV_B32_e64 1, %u, @v").unknown("computed value");
+    changed("%a:vgpr_32 = V_ADD_U32_e64 %u, %u, 0, @v", "%a:vgpr_32 = V_LSHLREV_B32_e64 1, %u, @v")
+        .unknown("computed value");
     changed("%a:vgpr_32 = V_NOT_B32_e32 %u, @v", "%a:vgpr_32 = V_XOR_B32_e32 -1, %u, @v").unknown("has become another");
     diff("+ bb.1:\nS_ENDPGM 0").unknown("blocks");
     let reassigned = diff("%u:vgpr_32 = COPY %v\nS_ENDPGM 0, implicit %u");
@@ -463,7 +486,8 @@ fn instructions_that_are_not_modelled_must_not_change() {
     changed("ATOMIC_FENCE 7, 1", "").refuted("missing");
     let atomic = |order| format!("GLOBAL_ATOMIC_ADD %p, %u, 0, 0, @v :: (load store {order} (s32), addrspace 1)");
     changed(&atomic("seq_cst"), &atomic("monotonic")).refuted("ordering");
-    diff("- %a:vgpr_32 = COPY %u\nS_BRANCH %bb.1\n+ %a:vgpr_32 = COPY %u\nbb.1:\nS_ENDPGM 0, implicit %a").refuted("after a terminator");
+    diff("- %a:vgpr_32 = COPY %u\nS_BRANCH %bb.1\n+ %a:vgpr_32 = COPY %u\nbb.1:\nS_ENDPGM 0, implicit %a")
+        .refuted("after a terminator");
 }
 
 #[test]
@@ -472,7 +496,9 @@ fn long_chains_and_deep_nesting_need_no_deep_stack() {
     let mut text = String::from("%x0:vreg_64 = COPY %p\n");
     for level in 0..DEPTH {
         let (next, join) = (level + 1, 2 * DEPTH - level);
-        text += &format!("%x{next}:vreg_64 = GLOBAL_LOAD_DWORDX2 %x{level}, 0, 0, @global\n%m{level}:sreg_64 = SI_IF %mask, %bb.{join}, @cf\nbb.{next}:\n");
+        text += &format!(
+            "%x{next}:vreg_64 = GLOBAL_LOAD_DWORDX2 %x{level}, 0, 0, @global\n%m{level}:sreg_64 = SI_IF %mask, %bb.{join}, @cf\nbb.{next}:\n"
+        );
     }
     text += &format!("KILL %x{DEPTH}\n");
     for level in (0..DEPTH).rev() {
