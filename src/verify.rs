@@ -5,8 +5,8 @@
 use rayon::prelude::*;
 
 use crate::diagnostic::{Diagnostic, Span};
-use crate::isa::{Access, Code, Field, RegClass, TypedFormat, UnknownLayout, defect};
-use crate::mir::{Function, InstId, Module, Operand, OperandKind};
+use crate::isa::{Access, Code, Field, ImageKind, RegClass, TypedFormat, UnknownLayout, defect};
+use crate::mir::{Function, InstId, Module, Operand, OperandFlags, OperandKind};
 use crate::target::TargetRequest;
 
 /// An error for each ill-formed instruction of a MIR text, in text order, and a warning for each
@@ -44,8 +44,8 @@ pub(crate) fn span_of(function: &Function, inst: InstId) -> Span {
 pub(crate) fn fault(code: &Code, inst: InstId) -> Option<String> {
     let function = code.function;
     match (function.opcode(inst), Access::decode(code, inst)) {
+        (opcode, Some(_)) if has_misplaced_d16(function, inst) => Some(format!("{opcode} has no D16 form")),
         (_, Some(Ok(access))) => defect(code, &access).or_else(|| flag_fault(code, &access)),
-        (opcode, Some(Err(UnknownLayout))) => misplaced_d16(function, inst, opcode),
         ("COPY" | "REG_SEQUENCE", None) => copy_fault(function, inst),
         _ => None,
     }
@@ -54,11 +54,10 @@ pub(crate) fn fault(code: &Code, inst: InstId) -> Option<String> {
 fn flag_fault(code: &Code, access: &Access) -> Option<String> {
     let opcode = code.function.opcode(access.inst);
     let dmask = access.immediate(Field::Dmask).unwrap_or(0);
-    let is_early =
-        code.function.defs(access.inst).iter().all(|def| def.flags.has(crate::mir::OperandFlags::EARLY_CLOBBER));
+    let is_early = code.function.defs(access.inst).iter().all(|def| def.flags.has(OperandFlags::EARLY_CLOBBER));
     if !(0..16).contains(&dmask) {
         Some(format!("dmask {dmask} has more than four bits"))
-    } else if access.form.image == Some(crate::isa::ImageKind::Gather) && dmask.count_ones() != 1 {
+    } else if access.form.image == Some(ImageKind::Gather) && dmask.count_ones() != 1 {
         Some(format!("{opcode} takes exactly one dmask bit, but dmask is {dmask}"))
     } else if opcode.ends_with("_ec") && !is_early {
         Some(format!("the result of {opcode} must be `early-clobber`"))
@@ -68,18 +67,21 @@ fn flag_fault(code: &Code, access: &Access) -> Option<String> {
 }
 
 /// Opcodes without D16 have one operand less than the others, so the flag shows as an extra one.
-fn misplaced_d16(function: &Function, inst: InstId, opcode: &str) -> Option<String> {
-    let lacks_d16 =
-        opcode.starts_with("IMAGE_") && ["_GET_", "_ATOMIC_", "_PCK"].iter().any(|part| opcode.contains(part));
-    let immediates = function.inputs(inst).iter().filter_map(Operand::imm);
-    let usual = match () {
-        () if opcode.ends_with("_gfx90a") => 6,
-        () if opcode.ends_with("_gfx12") && !opcode.contains("_LOD") => 6,
-        () if opcode.contains("_gfx1") => 8,
-        () => 7,
+fn has_misplaced_d16(function: &Function, inst: InstId) -> bool {
+    let opcode = function.opcode(inst);
+    if !opcode.starts_with("IMAGE_") || !["_GET_", "_ATOMIC_", "_PCK"].iter().any(|part| opcode.contains(part)) {
+        return false;
+    }
+    let usual = match opcode.split_once("_gfx").map(|(_, encoding)| encoding) {
+        Some("90a") => 6,
+        Some("12") if !opcode.contains("_LOD") => 6,
+        Some(_) => 8,
+        // In 2020 there was one more, and sizes were written in bytes.
+        None if function.memory(inst).iter().all(|memory| memory.size_in_bytes) => return false,
+        None => 7,
     };
-    (lacks_d16 && immediates.clone().count() == usual + 1 && immediates.clone().next_back() != Some(0))
-        .then(|| format!("{opcode} has no D16 form"))
+    let mut immediates = function.inputs(inst).iter().filter_map(Operand::imm);
+    immediates.nth(usual).is_some_and(|d16| d16 != 0) && immediates.next().is_none()
 }
 
 fn copy_fault(function: &Function, inst: InstId) -> Option<String> {

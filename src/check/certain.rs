@@ -28,8 +28,10 @@ pub(super) enum Topic {
     Use,
     /// By [`alignment_slot`]: what the memory operand states.
     StatedAlignment,
-    /// Likewise: what the instruction needs in order to work.
-    NeededAlignment,
+    /// Likewise: what a scalar load needs, since it ignores the lowest bits of its address.
+    ScalarAlignment,
+    /// Likewise: what a vector access needs, unless no vector access needs any.
+    VectorAlignment,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -102,7 +104,8 @@ impl Prover<'_> {
                 add(Topic::StatedAlignment, alignment_slot(access.stated_align, access.lanes.start()), 1);
             }
             if access.needed_align > access.stated_align {
-                add(Topic::NeededAlignment, alignment_slot(access.needed_align, access.lanes.start()), 1);
+                let topic = if access.scalar { Topic::ScalarAlignment } else { Topic::VectorAlignment };
+ add(topic, alignment_slot(access.needed_align, access.lanes.start()), 1);
             }
         }
         all.sort_unstable();
@@ -146,14 +149,10 @@ impl<'q> Inquiry<'q, '_> {
 
     /// Whether `witness` runs in all lanes that `point` needs.
     fn has_lanes(&self, witness: &Transfer, point: &Transfer) -> bool {
-        let execs = &self.prover.pair.model.flow.states.execs;
+        let flow = &self.prover.pair.model.flow;
+        let lanes = flow.lanes_outside_loops(witness.at.state.exec, point.at.block);
         // A scalar load runs even when no lane is active.
-        witness.scalar
-            || if point.scalar {
-                witness.at.state.exec == ENTRY_EXEC
-            } else {
-                execs.is_above(witness.at.state.exec, point.at.state.exec)
-            }
+        witness.scalar || if point.scalar { lanes == ENTRY_EXEC } else { flow.states.execs.is_above(lanes, point.at.state.exec) }
     }
 
     /// The witnesses of one slot that lie nearest to `point`, and the very first.

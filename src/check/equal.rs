@@ -10,6 +10,7 @@ use super::pairing::Pair;
 use super::side::Model;
 use super::terms::{Node, Op, Term, UNDEF};
 use super::transfer::Transfer;
+use crate::isa::Spaces;
 use crate::mir::{MemFlags, MemOperand};
 
 /// The innermost terms that could not be proved equal.
@@ -144,7 +145,9 @@ impl<'a> Prover<'a> {
         let undisturbed = match self.undisturbed.get(&loads) {
             Some(&known) => known,
             None => {
-                if new.scalar && !old.scalar && !old.flags.has(MemFlags::NO_CLOBBER) {
+                // A narrow generic load of memory that may change is selected as a vector load.
+                let was_scalar = old.scalar && (old.lanes == new.lanes || !flow.function.opcode(old.inst).starts_with("G_"));
+                if new.scalar && !was_scalar && !old.flags.has(MemFlags::NO_CLOBBER) {
                     return Err(Reason::ScalarCache);
                 }
                 if !keeps_scopes(&self.pair, old, new) {
@@ -161,18 +164,17 @@ impl<'a> Prover<'a> {
     }
 }
 
-/// Whether a wider access claims no more about aliasing than one that it replaces.
+/// Whether an access claims no more about aliasing than one that it replaces.
 pub(super) fn keeps_scopes(pair: &Pair, old: &Transfer, new: &Transfer) -> bool {
     let (first, second) = (pair.before.code.function, pair.after.code.function);
     let claims = |memory: &MemOperand| [memory.tbaa, memory.alias_scope, memory.noalias];
-    let is_justified = |new: &MemOperand| {
-        first.memory(old.inst).iter().any(|old| {
-            claims(old)
-                .into_iter()
-                .zip(claims(new))
-                .all(|(old, new)| new.is_empty() || first.slice(old) == second.slice(new))
-        })
+    let is_constant = |memory: &MemOperand| matches!(memory.address_space, 4 | 6);
+    let is_justified = |was: &MemOperand, is: &MemOperand| {
+        let mut lists = claims(was).into_iter().zip(claims(is));
+        // llc renumbers metadata, so the lists of an access that keeps its bytes are not compared.
+        let same_lists = old.lanes == new.lanes || lists.all(|(was, is)| is.is_empty() || first.slice(was) == second.slice(is));
+        same_lists && (is_constant(was) || !is_constant(is))
     };
-    // llc renumbers metadata, so an access that keeps its bytes is given the benefit of the doubt.
-    old.lanes == new.lanes || second.memory(new.inst).iter().any(is_justified)
+    old.spaces.without(new.spaces) == Spaces::NONE
+        && second.memory(new.inst).iter().any(|is| first.memory(old.inst).iter().any(|was| is_justified(was, is)))
 }

@@ -56,7 +56,7 @@ impl Pair<'_> {
             }
             (Subject::StoredData, _) => "the stored data".into(),
             (Subject::Address, _) => "part of the address".into(),
- _ => "SCC".into(),
+            _ => "SCC".into(),
         }
     }
 
@@ -148,7 +148,7 @@ impl Prover<'_> {
                 Failure::refuted("memory that may change is now read by an `invariant` load")
             }
             (Reason::ClaimsScopes, _) => {
-                Failure::refuted("the wider load has alias metadata that the load it replaces lacks")
+                Failure::refuted("the load has alias metadata or an address space that the load it replaces lacks")
             }
             (Reason::ScalarCache, _) => {
                 Failure::refuted("a vector load of memory that may have been written has become a scalar load")

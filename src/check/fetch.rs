@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::certain::{Inquiry, Topic, Witness, alignment_in, bytes_in, dwords_of, slots, slots_downwards};
 use super::equal::Prover;
 use super::finding::{Checked, Failure};
+use super::flow::MAX_NESTING;
 use super::masks::Mask;
 use super::segments::Segment;
 use super::transfer::{Cells, Space, Transfer};
@@ -16,8 +17,7 @@ use crate::target::Features;
 
 /// Every page is at least this long, so a shorter hole lies on the pages of its neighbours.
 const PAGE_BYTES: i64 = 4096;
-/// How many wider EXECs are tried for an address that the first function relies on.
-const MAX_NESTING: usize = 64;
+
 
 impl Prover<'_> {
     pub fn justify_accesses(&mut self) -> Checked {
@@ -77,7 +77,7 @@ impl Prover<'_> {
         let doubtful = |access: &Transfer| {
             let exec = if access.scalar { ROOT } else { access.at.state.exec };
             let mut members = model.masks.members(execs, access.address_lanes);
-            members.retain(|&mut mask| !model.covers(self.lanes_after_loops(mask, access), exec, exec));
+            members.retain(|&mut mask| !model.covers(model.flow.lanes_outside_loops(mask, access.at.block), exec, exec));
             let shape = model.terms[access.region()].shape;
             members.into_iter().map(move |mask| (shape, mask, exec))
         };
@@ -94,24 +94,6 @@ impl Prover<'_> {
             }
         }
         Ok(())
-    }
-
-    /// What every iteration of a finished loop computes is there for all lanes that entered it.
-    fn lanes_after_loops(&self, mut mask: Mask, access: &Transfer) -> Mask {
-        let flow = &self.pair.model.flow;
-        for _ in 0..MAX_NESTING {
-            let is_finished =
-                || !flow.loops.is_above(flow.loop_of(flow.states.block_of_exec(mask)), flow.loop_of(access.at.block));
-            if mask >= flow.states.execs.len()
-                || !flow.cfg.reducible
-                || !flow.states.is_iteration(mask)
-                || !is_finished()
-            {
-                break;
-            }
-            mask = flow.states.execs.parent(mask);
-        }
-        mask
     }
 }
 
@@ -251,8 +233,8 @@ impl<'q> Inquiry<'q, '_> {
             return true;
         }
         let holds_at = |inquiry: &mut Self, point: &Transfer| {
-            inquiry.has_alignment(Topic::StatedAlignment, point, &suits)
-                || inquiry.has_alignment(Topic::NeededAlignment, point, &suits)
+            let topics = [Topic::StatedAlignment, Topic::ScalarAlignment, Topic::VectorAlignment];
+ topics[..if inquiry.access.scalar { 2 } else { 3 }].iter().any(|&topic| inquiry.has_alignment(topic, point, &suits))
         };
         if holds_at(self, self.access) {
             return true;

@@ -5,6 +5,9 @@ use super::tree::{ROOT, Tree};
 use crate::isa::{Effect, may_end_wave};
 use crate::mir::{BlockId, Cfg, Function, InstId};
 
+/// Through how many enclosing regions or loops an EXEC is followed.
+pub(super) const MAX_NESTING: usize = 64;
+
 pub(super) struct Flow<'a> {
     /// The first function.
     pub function: &'a Function<'a>,
@@ -119,6 +122,19 @@ impl<'a> Flow<'a> {
             around if around == ROOT || !self.cfg.reducible => around,
             around => self.loops.meet(around, self.loop_of(self.cfg.order[born as usize])),
         }
+    }
+
+    /// The lanes that run an instruction under `exec` at least once, seen from `block`: what each
+    /// iteration of a loop does, all lanes that enter the loop do.
+    pub fn lanes_outside_loops(&self, mut exec: u32, block: BlockId) -> u32 {
+        for _ in 0..MAX_NESTING {
+            let is_iteration = self.cfg.reducible && exec < self.states.execs.len() && self.states.is_iteration(exec);
+            if !is_iteration || self.loops.is_above(self.loop_of(self.states.block_of_exec(exec)), self.loop_of(block)) {
+                break;
+            }
+            exec = self.states.execs.parent(exec);
+        }
+        exec
     }
 
     pub fn birth_of(&self, version: Version) -> u32 {

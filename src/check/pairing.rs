@@ -27,7 +27,7 @@ pub(super) enum Subject {
     /// A dword of an operand, by its index.
     Operand(u32, u8),
     Scc,
-        StoredData,
+    StoredData,
     Address,
 }
 
@@ -204,16 +204,15 @@ impl<'a> Pair<'a> {
             (true, true) => "an instruction that cannot be replaced has become another",
             (false, false) => "instructions that must keep their order do not pair up",
         };
-        let uneven = [(&self.before, before), (&self.after, after)].iter().any(|(side, inst)| inst.is_some_and(|inst| verify::has_uneven_format(&side.code, inst)));
+        let uneven = [(&self.before, before), (&self.after, after)]
+            .iter()
+            .any(|(side, inst)| inst.is_some_and(|inst| verify::has_uneven_format(&side.code, inst)));
         if uneven {
             let message = "a typed access whose format has other channels than its opcode is in only one function";
             return Failure::refuted(message).at(before, after);
         }
         let must_stay = |code: &crate::isa::Code, inst: Option<InstId>| {
-            inst.is_some_and(|inst| {
-                matches!(Effect::of(code.function, inst), Effect::Write | Effect::Fence)
-                    
-            })
+            inst.is_some_and(|inst| matches!(Effect::of(code.function, inst), Effect::Write | Effect::Fence))
         };
         let refuted = must_stay(&self.before.code, before) || must_stay(&self.after.code, after);
         Box::new(Failure { refuted, message: message.into(), before, after })
@@ -314,8 +313,8 @@ impl<'a> Pair<'a> {
         let (old, new) = values.split_at(size.dwords());
         for (dword, (&old, &new)) in old.iter().zip(new).enumerate().filter(|(_, (old, new))| old != new) {
             let opcode = self.before.code.function.opcode(first.inst);
-            let own_lanes = old.lanes != new.lanes && !CROSS_LANE.iter().any(|part| opcode.contains(part));
-            let seen = if own_lanes || opcode == "V_READFIRSTLANE_B32" { first.at.state.exec } else { ALL_LANES };
+            let crosses = || CROSS_LANE.iter().any(|part| opcode.contains(part));
+            let seen = if size.scalar || old.lanes == new.lanes || crosses() { ALL_LANES } else { first.at.state.exec };
             self.require([old, new], seen, users, Subject::Operand(index as u32, dword as u8))?;
         }
         Ok(())
@@ -383,7 +382,7 @@ fn compare_text(first: &Function, before: InstId, second: &Function, after: Inst
     }
     let roles = OperandFlags::DEF.with(OperandFlags::IMPLICIT).with(OperandFlags::EARLY_CLOBBER);
     for (index, (old, new)) in old.iter().zip(new).enumerate().filter(|(index, _)| !done.contains(index)) {
- let same = match (old.kind, new.kind) {
+        let same = match (old.kind, new.kind) {
             (OperandKind::Virtual(..), OperandKind::Virtual(..)) | (OperandKind::Block(_), OperandKind::Block(_)) => {
                 true
             }

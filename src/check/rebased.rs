@@ -70,15 +70,21 @@ impl Pair<'_> {
         let immediate = |side: &Side, inst| side.code.function.operands(inst)[old.offset].imm().unwrap_or(0);
         let (was, is) = (immediate(&self.before, before), immediate(&self.after, after));
         if was != is && ![was, is].iter().all(|offset| self.after.code.target.global_offsets().contains(offset)) {
-            return Err(Failure::refuted(format!("offset {was} has become {is}, and one of them is out of range")).at(before, after));
+            return Err(Failure::refuted(format!("offset {was} has become {is}, and one of them is out of range"))
+                .at(before, after));
         }
         let [first, second] = [before, after].map(|inst| User { inst, at, phi: false });
         let (old_parts, old_offset) = self.before.global_address(&mut self.model, &old, first)?;
         let (new_parts, new_offset) = self.after.global_address(&mut self.model, &new, second)?;
-        let same_shapes = old_parts.iter().zip(&new_parts).all(|(a, b)| self.model.terms[a.term].shape == self.model.terms[b.term].shape);
+        let same_shapes = old_parts
+            .iter()
+            .zip(&new_parts)
+            .all(|(a, b)| self.model.terms[a.term].shape == self.model.terms[b.term].shape);
         if old_offset != new_offset {
             let message = format!("the access was at byte {old_offset} of its base and is at byte {new_offset}");
-            return Err(if same_shapes { Failure::refuted(message) } else { Failure::unknown(message) }.at(before, after));
+            return Err(
+                if same_shapes { Failure::refuted(message) } else { Failure::unknown(message) }.at(before, after)
+            );
         }
         for values in old_parts.into_iter().zip(new_parts) {
             self.require(values.into(), at.state.exec, [Some(before), Some(after)], Subject::Address)?;

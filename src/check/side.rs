@@ -211,8 +211,8 @@ impl<'a> Side<'a> {
                     if value.latch != ROOT && !model.flow.loops.is_above(value.latch, model.flow.loop_of(user.at.block))
                     {
                         let outer = model.flow.loops.meet(value.latch, model.flow.loop_of(user.at.block));
- value.term = model.terms.atom(Node::Latched(value.term, value.latch, outer), 0, false);
- value.latch = outer;
+                        value.term = model.terms.atom(Node::Latched(value.term, value.latch, outer), 0, false);
+                        value.latch = outer;
                     }
                     if let Some(half) = sub.filter(|sub| !sub.is_whole_dwords()) {
                         let start = usize::from(half.first_half % 2) * 2;

@@ -178,11 +178,12 @@ impl<'a> Terms<'a> {
         let next = Term(self.facts.len() as u32);
         let term = *self.ids.entry(node).or_insert(next);
         if term == next {
-            let mut facts = Facts { node, shape: self.shape(node), bits: self.bits(node), born, scalar_born: 0, uniform };
+            let mut facts =
+                Facts { node, shape: self.shape(node), bits: self.bits(node), born, scalar_born: 0, uniform };
             for &part in parts(&node) {
                 facts.born = facts.born.max(self[part].born);
                 facts.scalar_born = facts.scalar_born.max(self[part].scalar_born);
- facts.uniform &= self[part].uniform;
+                facts.uniform &= self[part].uniform;
             }
             facts.uniform |= matches!(node, Node::Op(Op::FirstLane, _));
             if matches!(node, Node::Latched(..)) {

@@ -61,6 +61,7 @@ impl Mutator<'_> {
                 (OperandKind::Imm(value), Some(Field::Dmask)) => {
                     (Kind::Dmask, vec![(value << 1 | value >> 3) & 15, value ^ 1])
                 }
+                (OperandKind::Imm(value), Some(Field::Format)) => (Kind::Constant, vec![value - 1]),
                 (OperandKind::Imm(value), Some(_)) => (Kind::Flag, vec![i64::from(value == 0)]),
                 (OperandKind::Imm(value), None) => (Kind::Constant, vec![value + 8]),
                 _ => continue,
