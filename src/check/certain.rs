@@ -105,7 +105,7 @@ impl Prover<'_> {
             }
             if access.needed_align > access.stated_align {
                 let topic = if access.scalar { Topic::ScalarAlignment } else { Topic::VectorAlignment };
- add(topic, alignment_slot(access.needed_align, access.lanes.start()), 1);
+                add(topic, alignment_slot(access.needed_align, access.lanes.start()), 1);
             }
         }
         all.sort_unstable();
@@ -152,7 +152,8 @@ impl<'q> Inquiry<'q, '_> {
         let flow = &self.prover.pair.model.flow;
         let lanes = flow.lanes_outside_loops(witness.at.state.exec, point.at.block);
         // A scalar load runs even when no lane is active.
-        witness.scalar || if point.scalar { lanes == ENTRY_EXEC } else { flow.states.execs.is_above(lanes, point.at.state.exec) }
+        witness.scalar
+            || if point.scalar { lanes == ENTRY_EXEC } else { flow.states.execs.is_above(lanes, point.at.state.exec) }
     }
 
     /// The witnesses of one slot that lie nearest to `point`, and the very first.

@@ -146,7 +146,8 @@ impl<'a> Prover<'a> {
             Some(&known) => known,
             None => {
                 // A narrow generic load of memory that may change is selected as a vector load.
-                let was_scalar = old.scalar && (old.lanes == new.lanes || !flow.function.opcode(old.inst).starts_with("G_"));
+                let was_scalar =
+                    old.scalar && (old.lanes == new.lanes || !flow.function.opcode(old.inst).starts_with("G_"));
                 if new.scalar && !was_scalar && !old.flags.has(MemFlags::NO_CLOBBER) {
                     return Err(Reason::ScalarCache);
                 }
@@ -172,7 +173,8 @@ pub(super) fn keeps_scopes(pair: &Pair, old: &Transfer, new: &Transfer) -> bool 
     let is_justified = |was: &MemOperand, is: &MemOperand| {
         let mut lists = claims(was).into_iter().zip(claims(is));
         // llc renumbers metadata, so the lists of an access that keeps its bytes are not compared.
-        let same_lists = old.lanes == new.lanes || lists.all(|(was, is)| is.is_empty() || first.slice(was) == second.slice(is));
+        let same_lists =
+            old.lanes == new.lanes || lists.all(|(was, is)| is.is_empty() || first.slice(was) == second.slice(is));
         same_lists && (is_constant(was) || !is_constant(is))
     };
     old.spaces.without(new.spaces) == Spaces::NONE

@@ -18,7 +18,6 @@ use crate::target::Features;
 /// Every page is at least this long, so a shorter hole lies on the pages of its neighbours.
 const PAGE_BYTES: i64 = 4096;
 
-
 impl Prover<'_> {
     pub fn justify_accesses(&mut self) -> Checked {
         self.check_address_lanes()?;
@@ -77,7 +76,8 @@ impl Prover<'_> {
         let doubtful = |access: &Transfer| {
             let exec = if access.scalar { ROOT } else { access.at.state.exec };
             let mut members = model.masks.members(execs, access.address_lanes);
-            members.retain(|&mut mask| !model.covers(model.flow.lanes_outside_loops(mask, access.at.block), exec, exec));
+            members
+                .retain(|&mut mask| !model.covers(model.flow.lanes_outside_loops(mask, access.at.block), exec, exec));
             let shape = model.terms[access.region()].shape;
             members.into_iter().map(move |mask| (shape, mask, exec))
         };
@@ -234,7 +234,9 @@ impl<'q> Inquiry<'q, '_> {
         }
         let holds_at = |inquiry: &mut Self, point: &Transfer| {
             let topics = [Topic::StatedAlignment, Topic::ScalarAlignment, Topic::VectorAlignment];
- topics[..if inquiry.access.scalar { 2 } else { 3 }].iter().any(|&topic| inquiry.has_alignment(topic, point, &suits))
+            topics[..if inquiry.access.scalar { 2 } else { 3 }]
+                .iter()
+                .any(|&topic| inquiry.has_alignment(topic, point, &suits))
         };
         if holds_at(self, self.access) {
             return true;

@@ -129,7 +129,8 @@ impl<'a> Flow<'a> {
     pub fn lanes_outside_loops(&self, mut exec: u32, block: BlockId) -> u32 {
         for _ in 0..MAX_NESTING {
             let is_iteration = self.cfg.reducible && exec < self.states.execs.len() && self.states.is_iteration(exec);
-            if !is_iteration || self.loops.is_above(self.loop_of(self.states.block_of_exec(exec)), self.loop_of(block)) {
+            if !is_iteration || self.loops.is_above(self.loop_of(self.states.block_of_exec(exec)), self.loop_of(block))
+            {
                 break;
             }
             exec = self.states.execs.parent(exec);

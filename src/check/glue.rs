@@ -3,8 +3,8 @@
 
 use super::finding::Checked;
 use super::flow::At;
-use super::side::{Model, Role, Scc, Side, Size, User, Value, Values};
 use super::masks::ALL_LANES;
+use super::side::{Model, Role, Scc, Side, Size, User, Value, Values};
 use super::state::ENTRY_EXEC;
 use super::terms::{Fill, Node, Op, Term, UNDEF, ZERO, hash_of};
 use crate::mir::{Function, InstId, Operand, OperandFlags, OperandKind, Physical};
@@ -304,8 +304,8 @@ impl<'a> Side<'a> {
         };
         let mut value = model.derived(results[0], &from);
         if parts.glue == Glue::FirstLane && value.lanes == user.at.state.exec {
-            // With no lane active, a uniform value is not what is read.
-            let is_sure = value.lanes == ENTRY_EXEC || value.term != operands[0];
+            // With no lane active, a uniform value is not what is read. Structured code is skipped then.
+            let is_sure = model.flow.states.execs.is_above(ENTRY_EXEC, value.lanes) || value.term != operands[0];
             value = Value { lanes: if is_sure { ALL_LANES } else { value.lanes }, ..Value::of(value.term) };
         }
         out.extend(results[..parts.result.dwords()].iter().map(|&term| Value { term, ..value }));

@@ -128,8 +128,10 @@ fn compare<'a>(before: &Code<'a>, after: &Code<'a>) -> Checked {
             return Err(pair.settings_differ(old, new).unwrap_or_else(|| Failure::refuted("the stores differ")));
         }
         if !keeps_scopes(pair, old, new) {
-            return Err(Failure::refuted("the store has alias metadata or an address space that a store it replaces lacks")
-                .at(users[0], users[1]));
+            return Err(Failure::refuted(
+                "the store has alias metadata or an address space that a store it replaces lacks",
+            )
+            .at(users[0], users[1]));
         }
         prover.prove(places).map_err(|mismatch| prover.explain(mismatch, Subject::Address, users))?;
     }

@@ -201,8 +201,13 @@ impl<'a> Side<'a> {
                 let result = self.size(result)?;
                 let len = memory.size.filter(|&len| matches!(len, 1 | 2 | 4) && 8 * len <= result.bits.into())?;
                 let lanes = Lanes::Bytes { start: 0, len };
-                let request = Request { access: None, space: Space::Global, lanes, fill, scalar: result.scalar };
-                return (matches!(memory.address_space, 1 | 4 | 6) && matches!(result.bits, 8 | 16 | 32))
+                let space = match memory.address_space {
+                    1 | 4 | 6 => Space::Global,
+                    3 => Space::Lds,
+                    _ => return None,
+                };
+                let request = Request { access: None, space, lanes, fill, scalar: result.scalar };
+                return matches!(result.bits, 8 | 16 | 32)
                     .then_some(request);
             }
         };
@@ -254,7 +259,7 @@ impl<'a> Side<'a> {
                 (Space::Global | Space::ScalarBuffer, Field::VAddr | Field::SOffset, &[offset]) if !scaled => {
                     register_offset = Some(offset)
                 }
-                (Space::Lds, Field::VAddr, &[offset]) => register_offset = Some(offset),
+                (Space::Lds, _, &[offset]) => register_offset = Some(offset),
                 (Space::Buffer, Field::VAddr, &[offset]) if mode("_OFFEN") => register_offset = Some(offset),
                 (Space::Buffer, Field::VAddr, &[index, offset]) if mode("_BOTHEN") => {
                     address.fixed.push(index);
@@ -326,7 +331,7 @@ impl<'a> Side<'a> {
         let variant =
             ["_IDXEN", "_BOTHEN"].iter().any(|mode| form.is_some_and(|form| form.has_mode(mode))) || is_set(Field::Gds);
         let kind = Node::Space(2 * space as u8 + u8::from(variant), address.fixed.len() as u8);
-        let mut head = model.terms.atom(kind, 0, matches!(space, Space::Global | Space::ScalarBuffer));
+        let mut head = model.terms.atom(kind, 0, matches!(space, Space::Global | Space::ScalarBuffer | Space::Lds));
         if is_set(Field::Gds) {
             let base = model.physical("m0", user.at.state.m0);
             head = model.terms.list(head, &[base]);
