@@ -5,9 +5,10 @@ use super::finding::Checked;
 use super::flow::At;
 use super::masks::ALL_LANES;
 use super::side::{Model, Role, Scc, Side, Size, User, Value, Values};
+use super::spelling::flags_of;
 use super::state::ENTRY_EXEC;
 use super::terms::{Fill, Node, Op, Term, UNDEF, ZERO, hash_of};
-use crate::mir::{Function, InstId, Operand, OperandFlags, OperandKind, Physical};
+use crate::mir::{InstId, Operand, OperandFlags, OperandKind, Physical};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Glue {
@@ -100,13 +101,6 @@ struct Parts<'a> {
     writes_scc: Option<&'a Operand>,
     reads_scc: bool,
     writes_vcc: bool,
-}
-
-/// The flags that stand before an instruction's opcode.
-pub(super) fn flags_of<'a>(function: &Function<'a>, inst: InstId) -> &'a str {
-    let line = function.inst(inst);
-    let start = function.defs(inst).last().map_or(line.line.start, |def| def.span.end);
-    function.text[start as usize..line.opcode.start as usize].trim_ascii_start().trim_start_matches('=').trim_ascii()
 }
 
 impl<'a> Side<'a> {

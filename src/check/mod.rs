@@ -30,6 +30,7 @@ mod pairing;
 mod rebased;
 mod segments;
 mod side;
+mod spelling;
 mod state;
 mod stores;
 mod terms;
@@ -46,7 +47,7 @@ use pairing::{Pair, Subject};
 use side::{Model, Side};
 pub use texts::{BadInput, Judgement, check};
 
-use crate::isa::{Code, is_debug};
+use crate::isa::Code;
 use crate::mir::{BlockId, Function};
 
 /// Decides whether `after` may stand in for `before`.
@@ -56,7 +57,7 @@ pub fn check_function(before: &Code, after: &Code) -> Verdict {
     match comparable.map(|()| compare(before, after)) {
         Ok(Ok(())) => Verdict::Proved,
         // What the model cannot describe is still equal to itself.
-        Ok(Err(failure)) if !failure.refuted && have_same_text(first, second) => Verdict::Proved,
+        Ok(Err(failure)) if !failure.refuted && spelling::are_identical(first, second) => Verdict::Proved,
         Ok(Err(failure)) | Err(failure) => failure.verdict(first, second),
     }
 }
@@ -82,14 +83,6 @@ fn check_frame(before: &Code, after: &Code) -> Checked {
         Some((old, _)) => Err(Failure::unknown(format!("bb.{} has other successors", old.number))),
         None => Ok(()),
     }
-}
-
-fn have_same_text(first: &Function, second: &Function) -> bool {
-    fn lines<'f>(function: &'f Function) -> impl Iterator<Item = (u32, &'f str)> {
-        let insts = function.inst_ids().filter(|&inst| !is_debug(function.opcode(inst)));
-        insts.map(|inst| (function.blocks[function.inst(inst).block.index()].number, function.inst_text(inst)))
-    }
-    lines(first).eq(lines(second))
 }
 
 fn compare<'a>(before: &Code<'a>, after: &Code<'a>) -> Checked {

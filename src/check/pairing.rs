@@ -4,14 +4,15 @@
 
 use super::finding::{Checked, Failure};
 use super::flow::At;
-use super::glue::{Glue, flags_of};
+use super::glue::Glue;
 use super::masks::{ALL_LANES, Mask};
 use super::rebased::AddressOperands;
 use super::side::{Content, Model, Role, Scc, Side, User, Value, Values};
+use super::spelling::compare_text;
 use super::state::Version;
 use super::terms::{Node, Term, UNDEF};
 use crate::isa::{Effect, is_debug, is_terminator};
-use crate::mir::{BlockId, Function, InstId, MemFlags, MemOperand, Operand, OperandFlags, OperandKind, Physical};
+use crate::mir::{BlockId, Function, InstId, Operand, OperandFlags, OperandKind, Physical};
 use crate::verify;
 
 /// Two terms that must be equal.
@@ -368,54 +369,4 @@ impl<'a> Pair<'a> {
         }
         Ok(())
     }
-}
-
-/// Compares all of two instructions with one opcode but the virtual registers that they name.
-fn compare_text(first: &Function, before: InstId, second: &Function, after: InstId, done: &[usize]) -> Checked {
-    let (old, new) = (first.operands(before), second.operands(after));
-    if old.len() != new.len() || first.inst(before).bundled != second.inst(after).bundled {
-        return Err(Failure::unknown("the instructions differ in their number of operands, or in being bundled"));
-    }
-    let kept = |flag| flags_of(first, before).split_ascii_whitespace().any(|old| old == flag);
-    if let Some(flag) = flags_of(second, after).split_ascii_whitespace().find(|&flag| !kept(flag)) {
-        return Err(Failure::unknown(format!("nothing in the first function justifies the flag `{flag}`")));
-    }
-    let roles = OperandFlags::DEF.with(OperandFlags::IMPLICIT).with(OperandFlags::EARLY_CLOBBER);
-    for (index, (old, new)) in old.iter().zip(new).enumerate().filter(|(index, _)| !done.contains(index)) {
-        let same = match (old.kind, new.kind) {
-            (OperandKind::Virtual(..), OperandKind::Virtual(..)) | (OperandKind::Block(_), OperandKind::Block(_)) => {
-                true
-            }
-            // For wave32, llc reprints an implicit `$vcc` as `$vcc_lo`.
-            (OperandKind::Physical(Physical::Vcc, _), OperandKind::Physical(Physical::Vcc, _))
-                if old.flags.has(OperandFlags::IMPLICIT) =>
-            {
-                true
-            }
-            (OperandKind::Physical(_, old), OperandKind::Physical(_, new)) => first.slice(old) == second.slice(new),
-            (OperandKind::Other, OperandKind::Other) => first.slice(old.span) == second.slice(new.span),
-            (old, new) => old == new,
-        };
-        if !same || old.flags.only(roles) != new.flags.only(roles) {
-            let message =
-                format!("operand {index} was `{}` and is `{}`", first.slice(old.span), second.slice(new.span));
-            let comparable = matches!(
-                (old.kind, new.kind),
-                (OperandKind::Imm(_), OperandKind::Imm(_)) | (OperandKind::Physical(..), OperandKind::Physical(..))
-            );
-            return Err(if comparable { Failure::refuted(message) } else { Failure::unknown(message) });
-        }
-    }
-    let (old, new) = (first.memory(before), second.memory(after));
-    if old.len() != new.len() || old.iter().zip(new).any(|(old, new)| meaning(first, old) != meaning(second, new)) {
-        return Err(Failure::refuted("the memory operands differ in their flags, size, ordering or address space"));
-    }
-    Ok(())
-}
-
-fn meaning<'a>(function: &Function<'a>, memory: &MemOperand) -> (MemFlags, Option<u32>, u32, Vec<&'a str>) {
-    const ORDERING: [&str; 7] = ["syncscope", "unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
-    let words = function.slice(memory.span).split_ascii_whitespace().filter(|_| memory.flags.has(MemFlags::ATOMIC));
-    let ordering = words.filter(|word| ORDERING.iter().any(|start| word.starts_with(start))).collect();
-    (memory.flags, memory.size, memory.address_space, ordering)
 }

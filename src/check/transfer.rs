@@ -207,8 +207,7 @@ impl<'a> Side<'a> {
                     _ => return None,
                 };
                 let request = Request { access: None, space, lanes, fill, scalar: result.scalar };
-                return matches!(result.bits, 8 | 16 | 32)
-                    .then_some(request);
+                return matches!(result.bits, 8 | 16 | 32).then_some(request);
             }
         };
         Some(Request { access, space, lanes: access?.lanes, fill, scalar: family.is_scalar() })

@@ -7,8 +7,13 @@ mod corpus;
 mod llvm_tools;
 mod mutants;
 mod pairs;
+#[path = "../seeded/mod.rs"]
+mod seeded;
+#[path = "../support/mod.rs"]
+mod support;
 
 use egmerge::check::{Verdict, check};
+use egmerge::soundness;
 use egmerge::target::TargetRequest;
 
 /// The first verdict that is no proof.
@@ -27,4 +32,14 @@ fn verdict(before: &str, after: &str, request: &TargetRequest) -> Verdict {
 fn optimized(text: &str, request: &TargetRequest) -> String {
     let options = egmerge::Options { target: request.clone(), no_check: true, ..Default::default() };
     egmerge::optimize(text, &options).unwrap().text
+}
+
+/// How the reference interpreter tells two texts apart, if it can.
+fn difference(before: &str, after: &str, request: &TargetRequest) -> Option<String> {
+    const WORLDS: u64 = 8;
+    let options = egmerge::Options { target: request.clone(), ..Default::default() };
+    match soundness::compare(before, after, &options, WORLDS) {
+        Ok(soundness::Verdict::Differs(how)) => Some(how),
+        _ => None,
+    }
 }

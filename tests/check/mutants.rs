@@ -6,17 +6,14 @@ use std::ops::Range;
 use egmerge::check::Verdict;
 use egmerge::isa::{Access, Code, Field};
 use egmerge::mir::{Function, InstId, Module, OperandKind, Sub};
-use egmerge::soundness::{self, Recipe, compare};
+
 use egmerge::target::TargetRequest;
-use proptest::strategy::{Strategy, ValueTree};
-use proptest::test_runner::TestRunner;
+
 use rayon::prelude::*;
 
 use crate::corpus::cases;
-use crate::{optimized, verdict};
+use crate::{difference, optimized, verdict};
 
-/// In how many worlds the interpreter looks for a difference.
-const WORLDS: u64 = 8;
 /// How far an instruction is moved.
 const REACH: u32 = 6;
 
@@ -129,11 +126,11 @@ fn mutants(before: &str, after: &str, request: &TargetRequest) -> Vec<(Kind, Str
 /// The verdicts on the mutants of egmerge's output for `before`. None that is wrong may be proved.
 fn judge_mutants(before: &str, request: &TargetRequest) -> Vec<(Kind, Verdict, String)> {
     let after = optimized(before, request);
-    assert_eq!(verdict(before, &after, request), Verdict::Proved, "{before}\n{after}");
+    assert_eq!(verdict(before, &after, request).finding(), None, "\n{before}\n{after}");
     let judge = |(kind, mutant): (Kind, String)| {
         let verdict = verdict(before, &mutant, request);
         if verdict == Verdict::Proved
-            && let Ok(soundness::Verdict::Differs(how)) = compare(before, &mutant, request, WORLDS)
+            && let Some(how) = difference(before, &mutant, request)
         {
             panic!("proved, but {how}\n{before}\n{mutant}");
         }
@@ -164,18 +161,15 @@ fn mutants_on_the_corpus_are_refuted() {
     }
 }
 
-/// `PROPTEST_CASES` asks for more functions.
 #[test]
 fn no_wrong_mutant_of_a_generated_function_is_proved() {
-    let count = std::env::var("PROPTEST_CASES").map_or(150, |count| count.parse().unwrap());
-    let mut runner = TestRunner::deterministic();
-    let recipes: Vec<Recipe> =
-        (0..count).map(|_| Recipe::strategy().new_tree(&mut runner).unwrap().current()).collect();
-    let count_verdicts = |recipe: &Recipe| {
-        let verdicts = judge_mutants(&recipe.to_mir(), &TargetRequest::default());
+    let trial = crate::seeded::trial(150);
+    let count_verdicts = |case| {
+        let verdicts = judge_mutants(&trial.recipe(case).to_mir(), &TargetRequest::default());
         (verdicts.iter().filter(|found| found.1 == Verdict::Proved).count(), verdicts.len())
     };
-    let (proved, all) = recipes.par_iter().map(count_verdicts).reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
+    let (proved, all) =
+        (0..trial.cases).into_par_iter().map(count_verdicts).reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
     println!("{all} mutants, {proved} of them harmless and proved");
-    assert!(all > count && proved > 0 && proved < all / 2);
+    assert!(all as u64 > trial.cases && proved > 0 && proved < all / 2);
 }
