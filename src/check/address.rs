@@ -90,9 +90,11 @@ fn narrow_step(terms: &mut Terms, sum: Sum, value: Term) -> Option<(Term, u32)> 
     if sum == Sum::NonNegative && terms[value].bits.max > i32::MAX as u32 {
         return None;
     }
-    if let Some(constant) = terms.value_of(value) {
-        return (value != ZERO).then_some((ZERO, constant));
-    }
+    let as_constant = terms.value_of(value).filter(|_| value != ZERO).map(|constant| (ZERO, constant));
+    without_addend(terms, sum, value).or(as_constant)
+}
+
+fn without_addend(terms: &mut Terms, sum: Sum, value: Term) -> Option<(Term, u32)> {
     match terms[value].node {
         Node::Op(op @ (Op::Add | Op::AddNoWrap | Op::Or | Op::OrDisjoint), [x, c, _]) => {
             let (constant, bits) = (terms.value_of(c)?, terms[x].bits);

@@ -2,7 +2,7 @@
 
 use super::state::{State, States, Version};
 use super::tree::{ROOT, Tree};
-use crate::isa::{Effect, may_end_wave};
+use crate::isa::{Code, Effect, may_end_wave};
 use crate::mir::{BlockId, Cfg, Function, InstId};
 
 /// Through how many enclosing regions or loops an EXEC is followed.
@@ -44,10 +44,11 @@ pub(super) struct At {
 }
 
 impl<'a> Flow<'a> {
-    pub fn new(function: &'a Function<'a>) -> Self {
+    pub fn new(code: &Code<'a>) -> Self {
+        let function = code.function;
         let cfg = Cfg::new(function);
         let effects: Vec<Effect> = function.inst_ids().map(|inst| Effect::of(function, inst)).collect();
-        let states = States::new(function, &cfg, &effects);
+        let states = States::new(code, &cfg, &effects);
         let blocks = vec![BlockFacts::default(); function.blocks.len()];
         let mut flow = Self { function, cfg, effects, states, loops: Tree::new(), futures: Tree::new(), blocks };
         flow.find_loops();

@@ -188,7 +188,12 @@ impl<'a> Side<'a> {
         let start = out.len();
         self.read(model, operand, bits.div_ceil(32).into(), user, out)?;
         if parts.vector {
-            model.broadcast(&mut out[start..], scalar, user.at);
+            // A carry that was made under this EXEC has a bit of its own for each lane.
+            let is_carry = |value: &Value| {
+                matches!(model.terms[value.term].node, Node::Op(Op::Carry, _)) && value.lanes == user.at.state.exec
+            };
+            let shared = scalar && !(parts.glue == Glue::AddCarryIn && start == 2 && is_carry(&out[start]));
+            model.broadcast(&mut out[start..], shared, user.at);
         }
         Ok(true)
     }

@@ -93,7 +93,7 @@ fn compare<'a>(before: &Code<'a>, after: &Code<'a>) -> Checked {
     let arbitrary =
         |function: &Function| function.inst_ids().filter(|&inst| function.opcode(inst) == "IMPLICIT_DEF").count();
     let model = Model {
-        flow: flow::Flow::new(first),
+        flow: flow::Flow::new(before),
         terms: terms::Terms::new(first.insts.len()),
         masks: Default::default(),
         offsets: Default::default(),

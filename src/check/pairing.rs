@@ -10,7 +10,7 @@ use super::rebased::AddressOperands;
 use super::side::{Content, Model, Role, Scc, Side, User, Value, Values};
 use super::spelling::compare_text;
 use super::state::Version;
-use super::terms::{Node, Term, UNDEF};
+use super::terms::{Fill, Node, Term, UNDEF};
 use crate::isa::{Effect, is_debug, is_terminator};
 use crate::mir::{BlockId, Function, InstId, Operand, OperandFlags, OperandKind, Physical};
 use crate::verify;
@@ -311,6 +311,11 @@ impl<'a> Pair<'a> {
         let mut values = Values::new();
         self.before.read(&mut self.model, old, size.dwords(), first, &mut values)?;
         self.after.read(&mut self.model, new, size.dwords(), second, &mut values)?;
+        if matches!(size.bits, 8 | 16) {
+            for value in &mut values {
+                value.term = self.model.terms.slice(value.term, 0..usize::from(size.bits / 8), Fill::Undef);
+            }
+        }
         let (old, new) = values.split_at(size.dwords());
         for (dword, (&old, &new)) in old.iter().zip(new).enumerate().filter(|(_, (old, new))| old != new) {
             let opcode = self.before.code.function.opcode(first.inst);

@@ -30,6 +30,11 @@ pub(super) fn compare_text(
     let roles = OperandFlags::DEF.with(OperandFlags::IMPLICIT).with(OperandFlags::EARLY_CLOBBER);
     for (index, (old, new)) in old.iter().zip(new).enumerate().filter(|(index, _)| !done.contains(index)) {
         let same = match (old.kind, new.kind) {
+            (OperandKind::Virtual(was, _), OperandKind::Virtual(is, _)) if old.is_def() => {
+                let types = [first.slice(first.reg(was).ty), second.slice(second.reg(is).ty)];
+                // The narrower result of an extending load is the low half of the wider one.
+                types[0] == types[1] || (types == ["s16", "s32"] && first.opcode(before).ends_with("EXTLOAD"))
+            }
             (OperandKind::Virtual(..), OperandKind::Virtual(..)) | (OperandKind::Block(_), OperandKind::Block(_)) => {
                 true
             }

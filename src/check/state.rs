@@ -7,8 +7,9 @@
 use rustc_hash::FxHashMap;
 
 use super::tree::{ROOT, Tree};
-use crate::isa::{Effect, may_end_wave};
-use crate::mir::{BlockId, Cfg, Function, InstId, Operand, OperandKind, Physical, RegId};
+use crate::isa::{Code, Effect, may_end_wave};
+use crate::mir::{BlockId, Cfg, Function, InstId, Operand, OperandKind, Physical, Point, RegId};
+use crate::target::Features;
 
 /// The EXEC with which the function starts. It has at least one lane.
 pub(super) const ENTRY_EXEC: u32 = 1;
@@ -76,6 +77,7 @@ struct Region {
 
 pub(super) struct States {
     pub execs: Tree,
+    wave32: bool,
     /// By EXEC, the block that makes it.
     exec_blocks: Vec<BlockId>,
     blocks: Vec<BlockState>,
@@ -83,8 +85,10 @@ pub(super) struct States {
 }
 
 impl States {
-    pub fn new(function: &Function, cfg: &Cfg, effects: &[Effect]) -> Self {
-        let mut states = Self { execs: Tree::new(), exec_blocks: Vec::new(), blocks: Vec::new(), writers: Vec::new() };
+    pub fn new(code: &Code, cfg: &Cfg, effects: &[Effect]) -> Self {
+        let (function, wave32) = (code.function, code.target.has(Features::WAVE32));
+        let mut states =
+            Self { wave32, execs: Tree::new(), exec_blocks: Vec::new(), blocks: Vec::new(), writers: Vec::new() };
         for block in &function.blocks {
             let first = states.writers.len();
             let insts = block.insts.clone().map(InstId);
@@ -157,7 +161,8 @@ impl States {
             for index in self.changes(block) {
                 let Writer { inst, exec, m0, registers, .. } = self.writers[index];
                 if exec {
-                    state.exec = self.write_exec(function, inst, state.exec, &mut regions);
+                    let restored = self.saved_exec(function, cfg, inst);
+                    state.exec = restored.unwrap_or_else(|| self.write_exec(function, inst, state.exec, &mut regions));
                     visible = state.exec;
                 }
                 if m0 {
@@ -229,6 +234,28 @@ impl States {
         }
     }
 
+    /// The earlier EXEC that `inst` moves back into place, if that is what it does.
+    fn saved_exec(&self, function: &Function, cfg: &Cfg, inst: InstId) -> Option<u32> {
+        let is_whole = |operand: &Operand| match operand.kind {
+            OperandKind::Physical(_, name) => function.slice(name) == if self.wave32 { "$exec_lo" } else { "$exec" },
+            _ => false,
+        };
+        let moved = |inst| match (function.opcode(inst).trim_end_matches("_term"), function.inputs(inst)) {
+            ("COPY" | "S_MOV_B32" | "S_MOV_B64", [from]) => Some(from),
+            _ => None,
+        };
+        let OperandKind::Virtual(saved, None) = moved(inst)?.kind else { return None };
+        let save = function.reg(saved).def.filter(|&save| moved(save).is_some_and(is_whole))?;
+        let is_earlier = cfg.point_dominates(Point::before(function, save), Point::before(function, inst));
+        if !is_earlier || !function.defs(inst).first().is_some_and(is_whole) {
+            return None;
+        }
+        let block = &self.blocks[function.inst(save).block.index()];
+        let writers = &self.writers[block.writers.clone()];
+        let last = writers[..writers.partition_point(|writer| writer.inst < save)].last();
+        Some(last.map_or(block.visible_exec, |writer| writer.after.exec))
+    }
+
     fn write_exec(
         &mut self,
         function: &Function,
@@ -255,7 +282,7 @@ impl States {
                 Region { outer, inner: Some(_) } => return outer,
                 Region { outer, .. } => (None, outer, false, outer),
             },
-            _ => (None, ROOT, false, if may_end_wave(opcode) { exec } else { ROOT }),
+            _ => (None, ROOT, false, if only_removes_lanes(function, inst) { exec } else { ROOT }),
         };
         let inner = self.subset(within, block);
         regions.extend(mask.map(|mask| (mask, Region { outer, inner: complete.then_some(inner) })));
@@ -280,6 +307,21 @@ impl Writer {
             }
         }
         (exec || m0 || registers).then_some(Self { inst, exec, m0, registers, after: State::default() })
+    }
+}
+
+fn only_removes_lanes(function: &Function, inst: InstId) -> bool {
+    let name = |operand: Option<&Operand>| match operand?.kind {
+        OperandKind::Physical(Physical::Exec, name) => Some(function.slice(name)),
+        _ => None,
+    };
+    let written = name(function.defs(inst).first());
+    let keeps = |index| written.is_some() && name(function.inputs(inst).get(index)) == written;
+    match function.opcode(inst).trim_end_matches("_term") {
+        "S_AND_B32" | "S_AND_B64" => keeps(0) || keeps(1),
+        "S_ANDN2_B32" | "S_ANDN2_B64" => keeps(0),
+        "S_AND_SAVEEXEC_B32" | "S_AND_SAVEEXEC_B64" => written.is_none(),
+        opcode => may_end_wave(opcode),
     }
 }
 

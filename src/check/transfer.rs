@@ -11,6 +11,7 @@ use super::finding::Checked;
 use super::flow::At;
 use super::masks::Mask;
 use super::side::{Model, Role, Side, User, Value, Values};
+use super::state::ENTRY_EXEC;
 use super::terms::{Fill, Node, Op, Setting, Term, UNDEF, ZERO};
 use crate::isa::{Access, Code, Effect, Extension, Family, Field, ImageKind, Lanes, Spaces, defect};
 use crate::mir::{InstId, MemFlags, MemOperand, Operand, OperandFlags, Physical};
@@ -489,9 +490,11 @@ impl<'a> Side<'a> {
             model.terms.atom(read, model.flow.cfg.rank(transfer.at.block), true)
         };
         let mut value = Value { lanes: transfer.at.state.exec, ..model.derived(ZERO, &address.read) };
-        if transfer.scalar {
+        // A generic load may yet be selected as a vector load, which needs an active lane.
+        let may_idle = request.access.is_none() && !model.flow.states.execs.is_above(ENTRY_EXEC, value.lanes);
+        if transfer.scalar && !may_idle {
             value.lanes = transfer.address_lanes;
-        } else if model.terms[origin].uniform {
+        } else if !transfer.scalar && model.terms[origin].uniform {
             // All lanes of one iteration read the same, but those of another need not.
             value.latch = value.latch.max(model.flow.loop_varying(model.terms[origin].born, transfer.at.block));
         }

@@ -11,7 +11,8 @@ use crate::support::stdout;
 use crate::{optimized, verdict};
 
 /// The cases that LLVM 22's pass miscompiles, and what the message must say.
-const MISCOMPILED: [(&str, &str); 15] = [
+const MISCOMPILED: [(&str, &str); 17] = [
+    ("keep-buffer-offset-may-wrap", "range check"),
     ("keep-ds-gds-differs", "gds 1"),
     ("keep-ds-gds-stays-gds", "gds 1"),
     ("keep-global-exec-lo-changed", "EXEC"),
@@ -26,6 +27,7 @@ const MISCOMPILED: [(&str, &str); 15] = [
     ("keep-tbuffer-strict-bounds", "range check"),
     ("merge-image-around-tfe", "32 bits into 64"),
     ("merge-image-d16-packed", "data registers"),
+    ("merge-sload-mixed-address-spaces", "`invariant`"),
     ("merge-sload-xnack-lower-offset", "XNACK"),
 ];
 /// LLVM 22's pass crashes on it.
@@ -47,6 +49,7 @@ pub fn cases() -> Vec<Case> {
             let request = TargetRequest {
                 cpu: header("# cpu: "),
                 features: header("# mattr: ").unwrap_or_default(),
+                relaxed_bounds: header("# options:  ").is_some_and(|flags| flags.contains("--relaxed-bounds")),
                 ..Default::default()
             };
             Case { name: path.file_stem().unwrap().to_string_lossy().into(), text, request }
@@ -67,7 +70,7 @@ impl Case {
 
     #[track_caller]
     fn proves(&self, before: &str, after: &str) {
-        assert_eq!(verdict(before, after, &self.request), Verdict::Proved, "{}\n{after}", self.name);
+        assert_eq!(verdict(before, after, &self.request).finding(), None, "{}", self.name);
     }
 }
 

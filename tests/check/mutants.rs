@@ -127,9 +127,12 @@ fn mutants(before: &str, after: &str, request: &TargetRequest) -> Vec<(Kind, Str
 fn judge_mutants(before: &str, request: &TargetRequest) -> Vec<(Kind, Verdict, String)> {
     let after = optimized(before, request);
     assert_eq!(verdict(before, &after, request).finding(), None, "\n{before}\n{after}");
+    // The interpreter knows only the alias metadata that its generator writes.
+    let has_oracle = difference(before, &after, request).is_none();
     let judge = |(kind, mutant): (Kind, String)| {
         let verdict = verdict(before, &mutant, request);
         if verdict == Verdict::Proved
+            && has_oracle
             && let Some(how) = difference(before, &mutant, request)
         {
             panic!("proved, but {how}\n{before}\n{mutant}");

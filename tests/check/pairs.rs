@@ -143,6 +143,7 @@ fn a_wider_load_may_not_take_the_alias_scopes_of_one_part() {
     let scoped = "%p, 0, 0, @v :: (load (s32), !noalias !1, addrspace 1)";
     hoisted("").with("%p, 0, 0, @global", scoped).refuted("alias metadata");
     hoisted("").with("@global", "@v :: (load (s32), !noalias !1, addrspace 1)").proved();
+    hoisted("").with("%p, 0, 0, @global", "%p, 0, 0, @v :: (load (s32), addrspace 4)").refuted("address space");
 }
 
 #[test]
@@ -411,6 +412,44 @@ fn exec_is_restored_after_a_region_unless_lanes_died_in_it() {
     ));
     sunk.proved();
     sunk.with("KILL %u", "SI_DEMOTE_I1 %mask, 0").refuted("implicit derivatives");
+}
+
+#[test]
+fn exec_is_followed_through_a_save_and_a_restore() {
+    let masked = "%saved:sreg_64 = COPY $exec\n$exec = S_AND_B64 $exec, %mask, @scc\nKILL %u\n$exec = S_MOV_B64 %saved";
+    hoisted(masked).proved();
+    hoisted(masked).with("S_MOV_B64 %saved", "S_MOV_B64 %mask").refuted("EXEC");
+    hoisted(masked).with("$exec = S_MOV_B64 %saved", "$exec_lo = S_MOV_B32 %saved.sub0").refuted("EXEC");
+    // Under fewer lanes, the first load would fetch the second's bytes for lanes that never read them.
+    hoisted(masked).with("$exec = S_MOV_B64 %saved", "").refuted("not known to exist");
+}
+
+#[test]
+fn a_generic_load_is_widened_only_if_nothing_wrote_it() {
+    let widened = diff(
+        "  %base:sgpr(p1) = COPY %ptr
+         - %a:sgpr(s32) = G_SEXTLOAD %base(p1) :: (invariant load (s8), align 4, addrspace 1)
+         + %w:sgpr(s32) = G_LOAD %base(p1) :: (invariant load (s32), addrspace 1)
+         + %a:sgpr(s32) = G_SEXT_INREG %w(s32), 8
+           S_ENDPGM 0, implicit %a(s32)",
+    );
+    widened.proved();
+    widened.with("invariant ", "").refuted("scalar load");
+    widened.with("align 4", "align 2").refuted("not known to exist");
+    widened.with("(s32), 8", "(s32), 16").refuted("sign of byte 0");
+}
+
+#[test]
+fn a_scalar_load_cannot_rely_on_what_a_vector_load_tolerates() {
+    let scalar = diff(
+        "  %zero:vgpr_32 = V_MOV_B32_e32 0, @v
+         - %w:vgpr_32 = GLOBAL_LOAD_DWORD_SADDR %ptr, %zero, 0, 0, @v :: (invariant load (s32), align 4, addrspace 1)
+         - %a:sreg_32 = V_READFIRSTLANE_B32 %w, @v
+         + %a:sreg_32 = S_LOAD_DWORD_IMM %ptr, 0, 0 @const
+           S_ENDPGM 0, implicit %a",
+    );
+    scalar.proved();
+    scalar.with("align 4", "align 2").refuted("4-byte aligned");
 }
 
 #[test]
