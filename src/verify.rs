@@ -43,12 +43,12 @@ pub(crate) fn span_of(function: &Function, inst: InstId) -> Span {
 /// What is wrong with an instruction, if anything.
 pub(crate) fn fault(code: &Code, inst: InstId) -> Option<String> {
     let function = code.function;
-    match (function.opcode(inst), Access::decode(code, inst)) {
+    missing_subregister(function, inst).or_else(|| match (function.opcode(inst), Access::decode(code, inst)) {
         (opcode, Some(_)) if has_misplaced_d16(function, inst) => Some(format!("{opcode} has no D16 form")),
         (_, Some(Ok(access))) => defect(code, &access).or_else(|| flag_fault(code, &access)),
         ("COPY" | "REG_SEQUENCE", None) => copy_fault(function, inst),
         _ => None,
-    }
+    })
 }
 
 fn flag_fault(code: &Code, access: &Access) -> Option<String> {
@@ -84,24 +84,23 @@ fn has_misplaced_d16(function: &Function, inst: InstId) -> bool {
     immediates.nth(usual).is_some_and(|d16| d16 != 0) && immediates.next().is_none()
 }
 
+fn missing_subregister(function: &Function, inst: InstId) -> Option<String> {
+    function.inputs(inst).iter().find_map(|operand| {
+        let (reg, sub) = match operand.kind {
+            OperandKind::Virtual(reg, Some(sub)) => (reg, sub),
+            OperandKind::SubIndex(sub) if function.opcode(inst) == "REG_SEQUENCE" => {
+                (function.defs(inst).first()?.reg()?, sub)
+            }
+            _ => return None,
+        };
+        let class = RegClass::of(function, reg).filter(|class| sub.dword_range().end > class.dwords() as usize)?;
+        Some(format!("{} has {} bits, so it has no {sub}", function.slice(function.reg(reg).name), class.bits))
+    })
+}
+
 fn copy_fault(function: &Function, inst: InstId) -> Option<String> {
     let [result] = function.defs(inst) else { return None };
     let bits = |operand: &Operand| RegClass::of_operand(function, operand).map(|class| class.bits);
-    for operand in function.inputs(inst) {
-        let (reg, sub) = match operand.kind {
-            OperandKind::Virtual(reg, Some(sub)) => (Some(reg), sub),
-            OperandKind::SubIndex(sub) => (result.reg(), sub),
-            _ => continue,
-        };
-        let too_small = |class: &RegClass| sub.dword_range().end > class.dwords() as usize;
-        if let Some((reg, class)) = reg.and_then(|reg| Some((reg, RegClass::of(function, reg).filter(too_small)?))) {
-            return Some(format!(
-                "{} has {} bits, so it has no {sub}",
-                function.slice(function.reg(reg).name),
-                class.bits
-            ));
-        }
-    }
     let mut written = 0u128;
     function.inputs(inst).chunks(2).find_map(|piece| {
         if let [_, Operand { kind: OperandKind::SubIndex(sub), .. }] = piece {

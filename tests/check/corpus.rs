@@ -49,7 +49,7 @@ pub fn cases() -> Vec<Case> {
             let request = TargetRequest {
                 cpu: header("# cpu: "),
                 features: header("# mattr: ").unwrap_or_default(),
-                relaxed_bounds: header("# options:  ").is_some_and(|flags| flags.contains("--relaxed-bounds")),
+                relaxed_bounds: header("# options: ").is_some_and(|flags| flags.contains("--relaxed-bounds")),
                 ..Default::default()
             };
             Case { name: path.file_stem().unwrap().to_string_lossy().into(), text, request }
