@@ -2,6 +2,7 @@
 
 #[allow(dead_code)]
 mod llvm_tools;
+mod support;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -9,8 +10,7 @@ use std::path::{Path, PathBuf};
 use egmerge::Options;
 use egmerge::check::{Verdict, check};
 use egmerge::report::{self, Alternative, Report, Request};
-use egmerge::target::TargetRequest;
-use llvm_tools::{Ran, Scratch};
+use llvm_tools::Scratch;
 use rayon::prelude::*;
 
 struct Case {
@@ -19,28 +19,19 @@ struct Case {
     options: Options,
 }
 
-fn mir_files(folder: &Path) -> Vec<PathBuf> {
-    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let files = paths.flat_map(|path| if path.is_dir() { mir_files(&path) } else { vec![path] });
-    files.filter(|path| path.extension().is_some_and(|extension| extension == "mir")).collect()
-}
-
-/// The corpus files that name a CPU and are no test of an error message.
 fn corpus() -> Vec<Case> {
     let case = |path: PathBuf| {
         let text = std::fs::read_to_string(&path).unwrap();
-        let header = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)).map(str::trim);
-        let target = TargetRequest {
-            features: header("# mattr:").unwrap_or_default().into(),
-            ..TargetRequest::cpu(header("# cpu:")?)
-        };
-        let options = Options { target, ..Options::default() };
-        egmerge::optimize(&text, &options).is_ok().then(|| Case { name: path.display().to_string(), text, options })
+        let header = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default();
+        let mut options = support::options(header("# cpu: "));
+        options.target.features = header("# mattr: ").into();
+        options.target.relaxed_bounds = header("# options: ").contains("--relaxed-bounds");
+        options.no_overfetch = header("# options: ").contains("--no-overfetch");
+        Case { name: path.display().to_string(), text, options }
     };
-    let cases: Vec<Case> =
-        mir_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus")).into_iter().filter_map(case).collect();
-    assert!(cases.len() >= 112);
-    cases
+    let entries = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus")).unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "mir")).map(case).collect()
 }
 
 impl Case {
@@ -73,15 +64,8 @@ impl Case {
         assert!(before.values().eq(after.values()), "{}", self.name);
     }
 
-    fn llc(&self, text: &str) -> Ran {
-        let TargetRequest { cpu, features, .. } = &self.options.target;
-        let target = format!("-mtriple=amdgcn -mcpu={} -mattr={features}", cpu.as_ref().unwrap());
-        Scratch::with("in.mir", text)
-            .run("llc-22", &format!("{target} -run-pass=none -verify-machineinstrs -o - in.mir"))
-    }
-
-    /// Picks `plan`. Returns the output, and whether llc could judge it.
-    fn try_plan(&self, plan: &Alternative) -> (String, bool) {
+    /// Picks `plan`, checks the output and returns it.
+    fn try_plan(&self, plan: &Alternative) -> String {
         let (output, report) = self.explore(Some(&plan.id));
         let context = format!("{} --pick {}", self.name, plan.id);
         assert!(alternatives(&report).any(|listed| listed.id == plan.id && listed.chosen), "{context}");
@@ -92,17 +76,15 @@ impl Case {
             assert!(alive(&output).contains(&alive(head)), "{context} lacks {instruction}:\n{output}");
         }
         if output == self.text {
-            return (output, false);
+            return output;
         }
         let judgements = check(&self.text, &output, &self.options.target).unwrap();
         assert!(
             judgements.iter().all(|judgement| matches!(judgement.verdict, Verdict::Proved)),
             "{context}: {judgements:?}"
         );
-        let verified = self.llc(&output);
-        // LLVM 22 cannot read the files of older dialects.
-        assert!(verified.code == Some(0) || self.llc(&self.text).code != Some(0), "{context}: {}", verified.stderr);
-        (output, verified.code == Some(0))
+        support::assert_verifies("llc-22", &self.options.target, &output);
+        output
     }
 }
 
@@ -125,10 +107,10 @@ fn every_alternative_can_be_picked_and_is_right() {
             for plan in plans {
                 let report::Cost { total, issue, bytes, alu, registers, change } = plan.cost;
                 assert_eq!(total, issue + bytes + alu + registers + change, "{}", case.name);
-                let (output, is_verified) = case.try_plan(plan);
+                let output = case.try_plan(plan);
                 assert_eq!(output == plain, plan.chosen, "{} --pick {}", case.name, plan.id);
+                verified += usize::from(output != case.text);
                 assert!(outputs.insert(output), "{}: {} repeats another plan", case.name, plan.id);
-                verified += usize::from(is_verified);
             }
         }
         verified

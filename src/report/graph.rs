@@ -7,7 +7,9 @@
 use std::fmt::{self, Write};
 
 use egg::{Id, Language};
+use egraph_serialize::{ClassData, ClassId, Cost};
 use rustc_hash::FxHashMap;
+use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use super::listing::Listing;
 use super::model::{Group, Report};
@@ -111,33 +113,57 @@ impl Graph {
     }
 }
 
+/// The e-graphs of a report in the egraph-serialize format. It is written entry by entry,
+/// because that crate's own graph takes several times the memory of the text.
+struct Serialized<'r>(&'r Report);
+
+/// A map that is never built.
+struct Entries<I>(I);
+
+impl<K: Serialize, V: Serialize, I: Iterator<Item = (K, V)> + Clone> Serialize for Entries<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.clone())
+    }
+}
+
+impl Serialize for Serialized<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let groups = self.0.functions.iter().flat_map(|function| &function.groups);
+        let classes = groups.clone().flat_map(|Group { id, graph, .. }| {
+            graph
+                .classes
+                .iter()
+                .enumerate()
+                .map(move |(number, class)| (id, ClassId::from(format!("{id}.{number}")), class))
+        });
+        let nodes = classes.clone().flat_map(|(group_id, eclass, class)| {
+            class.nodes.iter().enumerate().map(move |(index, node)| {
+                let node = egraph_serialize::Node {
+                    op: node.label.clone(),
+                    children: node.children.iter().map(|child| format!("{group_id}.{child}.0").into()).collect(),
+                    eclass: eclass.clone(),
+                    cost: Cost::new(node.cost as f64).unwrap_or_default(),
+                    subsumed: node.cost == UNUSABLE,
+                };
+                (format!("{eclass}.{index}"), node)
+            })
+        });
+        let sorts = classes
+            .map(|(_, eclass, class)| (eclass, ClassData { typ: Some(class.sort.into()), extra: Default::default() }));
+        let roots =
+            groups.flat_map(|Group { id, graph, .. }| graph.roots.iter().map(move |root| format!("{id}.{root}")));
+        let mut fields = serializer.serialize_struct("EGraph", 3)?;
+        fields.serialize_field("nodes", &Entries(nodes))?;
+        fields.serialize_field("root_eclasses", &roots.collect::<Vec<_>>())?;
+        fields.serialize_field("class_data", &Entries(sorts))?;
+        fields.end()
+    }
+}
+
 impl Report {
-    /// The e-graphs of all groups as one. Ids start with their group's.
-    pub fn egraph(&self) -> egraph_serialize::EGraph {
-        use egraph_serialize::{ClassData, ClassId, Cost, EGraph, NodeId};
-        let mut whole = EGraph::default();
-        for Group { id, graph, .. } in self.functions.iter().flat_map(|function| &function.groups) {
-            let numbers = 0..graph.classes.len();
-            let class_ids: Vec<ClassId> = numbers.clone().map(|class| format!("{id}.{class}").into()).collect();
-            let first_nodes: Vec<NodeId> = numbers.map(|class| format!("{id}.{class}.0").into()).collect();
-            for (class, eclass) in graph.classes.iter().zip(&class_ids) {
-                for (index, node) in class.nodes.iter().enumerate() {
-                    let node = egraph_serialize::Node {
-                        op: node.label.clone(),
-                        children: node.children.iter().map(|&child| first_nodes[child as usize].clone()).collect(),
-                        eclass: eclass.clone(),
-                        cost: Cost::new(node.cost as f64).unwrap_or_default(),
-                        subsumed: node.cost == UNUSABLE,
-                    };
-                    whole.nodes.insert(format!("{eclass}.{index}").into(), node);
-                }
-                whole
-                    .class_data
-                    .insert(eclass.clone(), ClassData { typ: Some(class.sort.into()), extra: Default::default() });
-            }
-            whole.root_eclasses.extend(graph.roots.iter().map(|&root| class_ids[root].clone()));
-        }
-        whole
+    /// The e-graphs of all groups as one, in the egraph-serialize format. Ids start with their group's.
+    pub fn egraph(&self) -> impl Serialize + '_ {
+        Serialized(self)
     }
 
     /// The same graphs for Graphviz. Leaves are written into their parents, and the chosen plan is filled.
