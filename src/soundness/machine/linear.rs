@@ -85,8 +85,7 @@ impl Machine<'_> {
                 if uniform && transfer.family == Family::Generic {
                     self.check_selection(step, transfer, extent(0));
                 }
-                let observers = if uniform { self.exec.count_ones() } else { 1 };
-                observed.extend([Word::new(place.address), Word::new(transfer.bytes())].repeat(observers as usize));
+                observed.extend([Word::new(place.address), Word::new(transfer.bytes())]);
                 let first = part * transfer.registers;
                 for element in 0..transfer.elements.max(transfer.registers) {
                     let moves = element < transfer.elements && place.in_range >> element & 1 == 1;

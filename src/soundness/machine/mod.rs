@@ -371,10 +371,10 @@ impl<'a> Machine<'a> {
             );
             let loads = matches!(step.operation, Operation::Transfer(_) | Operation::Image(_))
                 && !(step.defs.is_empty() || step.claims.volatile || step.claims.atomic);
-            // A load without an address on this path promises nothing.
-            if (computes || loads) && self.execute(step).err() == Some(Stop::Misaligned) && step.claims.dereferenceable
-            {
-                return Err((step.inst, Stop::Misaligned));
+            // Only a dereferenceable load says anything of its address on other paths.
+            let stop = (computes || loads).then(|| self.execute(step).err()).flatten();
+            if let Some(stop) = stop.filter(|_| step.claims.dereferenceable) {
+                return Err((step.inst, stop));
             }
         }
         Ok(())

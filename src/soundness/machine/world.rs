@@ -65,7 +65,9 @@ impl World {
                 let region = if overlap && first < FIRST_UNALIASED_REGISTER { 1 } else { file + 2 };
                 // Either in the aperture or one carry away from it.
                 let aperture = LDS_APERTURE - u64::from(self.one_in(3, Draw::Carry));
-                region << 7 | lane << 4 | if self.one_in(4, Draw::Aperture) { aperture } else { 4 }
+                region << 7
+                    | lane << 4
+                    | if first < FIRST_UNALIASED_REGISTER && self.one_in(4, Draw::Aperture) { aperture } else { 4 }
             }
             _ => random,
         };
