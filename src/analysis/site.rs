@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::address::Address;
 use super::{Atom, Facts};
 use crate::isa::{Access, Bank, Extension, Family, Field, Form, ImageKind, Lanes, RegClass, Spaces, defect};
-use crate::mir::{Function, InstId, MemFlags, MemOperand, OperandFlags, OperandKind, Physical, Point, RegId};
+use crate::mir::{Function, InstId, MemFlags, MemOperand, Operand, OperandFlags, OperandKind, Physical, Point, RegId};
 
 /// Everything that two accesses must share to become one. TFE and LWE are left to guards.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -147,7 +147,7 @@ fn exclusion(facts: &Facts, access: &Access) -> Option<&'static str> {
         RegClass::of_operand(function, operand).is_some_and(|class| class.bits >= 32 || form.family == Family::Generic)
     };
     let has_status = access.is_set(Field::Tfe) || access.is_set(Field::Lwe);
-    let is_usual = |operand: &crate::mir::Operand| match operand.kind {
+    let is_usual = |operand: &Operand| match operand.kind {
         OperandKind::Physical(Physical::Exec | Physical::M0 | Physical::FlatScratch, _) => !operand.is_def(),
         // On gfx90a this keeps a single image address in an even register.
         OperandKind::Virtual(reg, None)
@@ -157,12 +157,19 @@ fn exclusion(facts: &Facts, access: &Access) -> Option<&'static str> {
         }
         _ => has_status && operand.flags.has(OperandFlags::TIED),
     };
+    // Such an operand does not hold the value that others read from its register.
+    let is_undef_but_defined = |operand: &Operand| {
+        operand.flags.has(OperandFlags::UNDEF) && operand.reg().is_some_and(|reg| function.reg(reg).def.is_some())
+    };
     let scalar_result = function
         .defs(access.inst)
         .iter()
         .all(|def| RegClass::of_operand(function, def).is_some_and(|class| class.bank == Bank::Scalar));
     Some(match () {
         () if !facts.cfg.is_reachable(inst.block) => "is unreachable",
+        () if access.fields().any(|(field, operand)| field.is_address() && is_undef_but_defined(operand)) => {
+            "has an undefined address"
+        }
         () if inst.bundled => "is in a bundle",
         () if matches!(form.image, Some(ImageKind::Store | ImageKind::Atomic | ImageKind::Query)) => "is no image read",
         () if matches!(access.lanes, Lanes::Pair { .. }) => "already has two addresses",

@@ -12,6 +12,8 @@ use crate::mir::RegId;
 const PRICE_STEPS: [u64; 6] = [30, 50, 120, 400, FORBIDDING, FORBIDDING];
 /// More than any merge gains, even for one position of a stretch.
 const FORBIDDING: u64 = 1 << 16;
+/// Keeps sums of costs from overflowing.
+const MAX_RENT: u64 = 1 << 30;
 /// Prices are spread over the positions of a stretch in fractions this small.
 const PRICE_SCALE: u64 = 1 << 16;
 /// How many more SGPRs a tight budget keeps free.
@@ -57,7 +59,7 @@ impl RegisterPrices {
     /// The cost of holding one register of `file` from one position up to another.
     pub(super) fn of(&self, file: RegisterFile, start: u32, end: u32) -> u64 {
         let before = &self.before[file as usize];
-        ((before[end.max(start + 1) as usize] - before[start as usize]) / PRICE_SCALE).min(FORBIDDING)
+        ((before[end.max(start + 1) as usize] - before[start as usize]) / PRICE_SCALE).min(MAX_RENT)
     }
 
     /// The prices for another round, or `None` if `forecast` is within budget.
