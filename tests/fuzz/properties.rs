@@ -7,6 +7,7 @@ use egmerge::check::check;
 use egmerge::diagnostic::{Diagnostic, Lines};
 use egmerge::egraph::RuleSet;
 use egmerge::extract::Costs;
+use egmerge::mir::Module;
 use egmerge::soundness::{Problem, Recipe, Trial, judge};
 use egmerge::target::TargetRequest;
 use egmerge::verify::verify;
@@ -22,8 +23,20 @@ fn functions_for(text: &str) -> impl Iterator<Item = String> {
     (0..trial.cases).map(move |case| trial.recipe(case).to_mir())
 }
 
-/// MIR is refused with a message, or optimized with no new defect. Only a function that LLVM
-/// itself rejects may be left unproved.
+/// Whether an instruction reads what its own block defines later, which llc's verifier misses.
+fn reads_ahead(text: &str) -> bool {
+    let module = Module::parse(text).expect("it was optimized");
+    (0..module.documents.len()).flat_map(|index| module.function(index)).any(|function| {
+        function.inst_ids().filter(|&inst| function.opcode(inst) != "PHI").any(|inst| {
+            let reads = function.operands(inst).iter().filter(|operand| !operand.is_def());
+            let mut defs = reads.filter_map(|operand| function.reg(operand.reg()?).def);
+            defs.any(|def| def >= inst && function.inst(def).block == function.inst(inst).block)
+        })
+    })
+}
+
+/// MIR is refused with a message, or optimized with no new defect. Only a function that is not
+/// valid MIR may be left unproved.
 pub fn mir(text: &str) {
     let cpu = text.lines().find_map(|line| line.strip_prefix("# cpu: "));
     let options = Options { target: cpu.map_or_else(TargetRequest::default, TargetRequest::cpu), ..Options::default() };
@@ -33,7 +46,7 @@ pub fn mir(text: &str) {
     };
     for outcome in &optimized.functions {
         outcome.warnings.iter().for_each(|warning| assert_renders(warning, text));
-        let is_valid = || llc::llc(text, "machineverifier", &options.target).is_ok();
+        let is_valid = || !reads_ahead(text) && llc::llc(text, "machineverifier", &options.target).is_ok();
         assert!(!(outcome.unproved && is_valid()), "{:?}", outcome.warnings.last());
     }
     let defects = |text: &str| {
