@@ -25,11 +25,9 @@ fn eager() -> Options {
     Options { costs: Costs::default().with_file(table).unwrap(), ..Options::default() }
 }
 
-fn assert_not_proved(found: &Counterexample) {
-    if matches!(found.problem, Problem::Miscompile(_)) {
-        let judgements = check(&found.before, &found.after, &TargetRequest::default()).unwrap();
-        assert!(judgements[0].verdict.finding().is_some(), "the validator proves this:\n{found}");
-    }
+fn is_proved(found: &Counterexample) -> bool {
+    let judgements = || check(&found.before, &found.after, &TargetRequest::default()).unwrap();
+    matches!(found.problem, Problem::Miscompile(_)) && judgements()[0].verdict.finding().is_none()
 }
 
 fn corpus_case(name: &str) -> (String, TargetRequest) {
@@ -71,22 +69,24 @@ fn witness_path(rule: &str, guard: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/guards/{rule}.{guard}.mir"))
 }
 
+/// What goes wrong in the recorded function without the guard, and only then.
+fn replay(rule: &str, guard: &str, no_overfetch: bool) -> Option<Box<Counterexample>> {
+    let text = fs::read_to_string(witness_path(rule, guard)).ok()?;
+    let guarded = Options { no_overfetch, ..eager() };
+    judge(&text, &guarded).unwrap_or_else(|counterexample| panic!("\n{counterexample}"));
+    judge(&text, &Options { rules: guarded.rules.without_guard(rule, guard), no_check: true, ..guarded }).err()
+}
+
 fn has_witness(rule: &str, guard: &str) -> bool {
-    let Ok(text) = fs::read_to_string(witness_path(rule, guard)) else { return false };
-    [false, true].into_iter().any(|no_overfetch| {
-        let guarded = Options { no_overfetch, ..eager() };
-        judge(&text, &guarded).unwrap_or_else(|counterexample| panic!("\n{counterexample}"));
-        let verdict =
-            judge(&text, &Options { rules: guarded.rules.without_guard(rule, guard), no_check: true, ..guarded });
-        // The validator allows safe over-fetch.
-        verdict
-            .inspect_err(|found| {
-                if !no_overfetch {
-                    assert_not_proved(found)
-                }
-            })
-            .is_err()
-    })
+    [false, true].into_iter().any(|no_overfetch| replay(rule, guard, no_overfetch).is_some())
+}
+
+#[test]
+fn the_validator_proves_no_recorded_counterexample() {
+    let rules = RuleSet::builtin();
+    let guards = rules.rules().iter().flat_map(|rule| rule.guard_names().into_iter().map(|guard| (&rule.name, guard)));
+    let proved = guards.filter(|(rule, guard)| replay(rule, guard, false).is_some_and(|found| is_proved(&found)));
+    assert_eq!(proved.collect::<Vec<_>>(), [], "the validator proves the wrong output in these files of tests/guards");
 }
 
 #[test]
@@ -129,7 +129,9 @@ fn the_validator_proves_nothing_that_the_interpreter_refutes() {
         let guard = GUARDS[*case as usize % GUARDS.len()].name;
         let rules = builtin.rules().iter().fold(builtin.clone(), |rules, rule| rules.without_guard(&rule.name, guard));
         let options = Options { rules, no_check: true, ..Options::default() };
-        judge(&trial.recipe(*case).to_mir(), &options).inspect_err(|found| assert_not_proved(found)).is_err()
+        judge(&trial.recipe(*case).to_mir(), &options)
+            .inspect_err(|found| assert!(!is_proved(found), "\n{found}"))
+            .is_err()
     };
     assert!((0..trial.cases).into_par_iter().filter(is_refuted).count() > 20);
 }
