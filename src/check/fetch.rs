@@ -9,10 +9,11 @@ use super::finding::{Checked, Failure};
 use super::flow::MAX_NESTING;
 use super::masks::Mask;
 use super::segments::Segment;
+use super::terms::{hash_of, mix};
 use super::transfer::{Cells, Space, Transfer};
 use super::tree::ROOT;
 use crate::isa::{Dialect, Lanes};
-use crate::mir::OperandFlags;
+use crate::mir::{Operand, OperandFlags};
 use crate::target::Features;
 
 /// Every page is at least this long, so a shorter hole lies on the pages of its neighbours.
@@ -48,20 +49,21 @@ impl Prover<'_> {
 
     /// The accesses of the second function that the first does not have in the same place.
     fn changed_accesses(&mut self) -> Vec<usize> {
+        let identity = |access: &Transfer| (access.at.block, access.at.gap, access.lanes, access.store, access.scalar);
         let key = |prover: &Self, access: &Transfer| {
-            (access.at.block, access.at.gap, prover.pair.model.terms[access.source].shape, access.lanes, access.store)
+            mix(prover.pair.model.terms[access.source].shape, hash_of(identity(access)))
         };
         let old = self.pair.before.transfers.iter().enumerate();
         let twins: FxHashMap<_, u32> = old.map(|(index, access)| (key(self, access), index as u32)).collect();
         let (first, second) = (self.pair.before.code.function, self.pair.after.code.function);
-        let is_early = |defs: &[crate::mir::Operand]| defs.iter().any(|def| def.flags.has(OperandFlags::EARLY_CLOBBER));
+        let is_early = |defs: &[Operand]| defs.iter().any(|def| def.flags.has(OperandFlags::EARLY_CLOBBER));
         (0..self.pair.after.transfers.len())
             .filter(|&index| {
                 let new = &self.pair.after.transfers[index];
                 let Some(&old) = twins.get(&key(self, new)) else { return new.free };
                 let old = &self.pair.before.transfers[old as usize];
                 let same = first.opcode(old.inst) == second.opcode(new.inst)
-                    && old.scalar == new.scalar
+                    && identity(old) == identity(new)
                     && is_early(first.defs(old.inst)) == is_early(second.defs(new.inst));
                 let sources = [old.source, new.source];
                 new.free && !(same && self.prove(sources).is_ok())

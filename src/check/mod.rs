@@ -25,11 +25,13 @@ mod finding;
 mod flow;
 mod glue;
 mod masks;
+mod opcodes;
 mod order;
 mod pairing;
 mod rebased;
 mod segments;
 mod side;
+mod source;
 mod spelling;
 mod state;
 mod stores;
@@ -94,7 +96,7 @@ fn compare<'a>(before: &Code<'a>, after: &Code<'a>) -> Checked {
         |function: &Function| function.inst_ids().filter(|&inst| function.opcode(inst) == "IMPLICIT_DEF").count();
     let model = Model {
         flow: flow::Flow::new(before),
-        terms: terms::Terms::new(first.insts.len()),
+        terms: terms::Terms::new(first.insts.len() / 2),
         masks: Default::default(),
         offsets: Default::default(),
         promises: Default::default(),

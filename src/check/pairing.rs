@@ -4,8 +4,8 @@
 
 use super::finding::{Checked, Failure};
 use super::flow::At;
-use super::glue::Glue;
 use super::masks::{ALL_LANES, Mask};
+use super::opcodes::Glue;
 use super::rebased::AddressOperands;
 use super::side::{Content, Model, Role, Scc, Side, User, Value, Values};
 use super::spelling::compare_text;

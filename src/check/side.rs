@@ -120,7 +120,9 @@ impl<'a> Side<'a> {
             is_after,
             slots: vec![Slot::default(); function.regs.len()],
             values: Vec::with_capacity(function.insts.len()),
-            transfers: Vec::new(),
+            transfers: Vec::with_capacity(
+                function.inst_ids().filter(|&inst| !function.memory(inst).is_empty()).count(),
+            ),
             scc,
             scc_read: FxHashMap::default(),
             scc_at_end: vec![scc; function.blocks.len()],

@@ -4,7 +4,8 @@
 //! memory that can change is a term of its own; `equal` relates such terms across functions.
 //! A term's *shape* is a hash that ignores which load it was. It only finds candidates.
 
-use rustc_hash::FxHashMap;
+use indexmap::{Equivalent, IndexSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::bits::Bits;
 use super::state::Version;
@@ -114,9 +115,29 @@ pub(super) struct Facts {
     pub uniform: bool,
 }
 
+// Facts follow from their node, and are looked up by it.
+impl std::hash::Hash for Facts {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.node.hash(state);
+    }
+}
+
+impl PartialEq for Facts {
+    fn eq(&self, other: &Self) -> bool {
+        self.node == other.node
+    }
+}
+
+impl Eq for Facts {}
+
+impl Equivalent<Facts> for Node {
+    fn equivalent(&self, facts: &Facts) -> bool {
+        *self == facts.node
+    }
+}
+
 pub(super) struct Terms<'a> {
-    facts: Vec<Facts>,
-    ids: FxHashMap<Node, Term>,
+    facts: IndexSet<Facts, FxBuildHasher>,
     symbols: FxHashMap<&'a str, u32>,
 }
 
@@ -126,7 +147,7 @@ pub(super) fn mix(a: u64, b: u64) -> u64 {
 }
 
 pub(super) fn hash_of(value: impl std::hash::Hash) -> u64 {
-    std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, value)
+    std::hash::BuildHasher::hash_one(&FxBuildHasher, value)
 }
 
 impl<'a> std::ops::Index<Term> for Terms<'a> {
@@ -139,8 +160,8 @@ impl<'a> std::ops::Index<Term> for Terms<'a> {
 
 impl<'a> Terms<'a> {
     pub fn new(capacity: usize) -> Self {
-        let ids = FxHashMap::with_capacity_and_hasher(capacity, Default::default());
-        let mut terms = Self { facts: Vec::with_capacity(capacity), ids, symbols: FxHashMap::default() };
+        let facts = IndexSet::with_capacity_and_hasher(capacity, FxBuildHasher);
+        let mut terms = Self { facts, symbols: FxHashMap::default() };
         terms.atom(Node::Undef, 0, true);
         terms.constant(0);
         terms
@@ -175,25 +196,22 @@ impl<'a> Terms<'a> {
 
     /// A term that also depends on the block of rank `born`, and perhaps on the lane.
     pub fn atom(&mut self, node: Node, born: u32, uniform: bool) -> Term {
-        let next = Term(self.facts.len() as u32);
-        let term = *self.ids.entry(node).or_insert(next);
-        if term == next {
-            let mut facts =
-                Facts { node, shape: self.shape(node), bits: self.bits(node), born, scalar_born: 0, uniform };
-            for &part in parts(&node) {
-                facts.born = facts.born.max(self[part].born);
-                facts.scalar_born = facts.scalar_born.max(self[part].scalar_born);
-                facts.uniform &= self[part].uniform;
-            }
-            facts.uniform |= matches!(node, Node::Op(Op::FirstLane, _));
-            if matches!(node, Node::Latched(..)) {
-                facts.scalar_born = 0;
-            } else if facts.uniform || matches!(node, Node::Exec(_)) {
-                facts.scalar_born = facts.born;
-            }
-            self.facts.push(facts);
+        if let Some(index) = self.facts.get_index_of(&node) {
+            return Term(index as u32);
         }
-        term
+        let mut facts = Facts { node, shape: self.shape(node), bits: self.bits(node), born, scalar_born: 0, uniform };
+        for &part in parts(&node) {
+            facts.born = facts.born.max(self[part].born);
+            facts.scalar_born = facts.scalar_born.max(self[part].scalar_born);
+            facts.uniform &= self[part].uniform;
+        }
+        facts.uniform |= matches!(node, Node::Op(Op::FirstLane, _));
+        if matches!(node, Node::Latched(..)) {
+            facts.scalar_born = 0;
+        } else if facts.uniform || matches!(node, Node::Exec(_)) {
+            facts.scalar_born = facts.born;
+        }
+        Term(self.facts.insert_full(facts).0 as u32)
     }
 
     fn shape(&self, node: Node) -> u64 {
@@ -242,6 +260,15 @@ impl<'a> Terms<'a> {
                 }
             }
             _ => Bits::ANY,
+        }
+    }
+
+    /// The shape of a loaded dword's lowest byte.
+    pub fn first_shape(&self, term: Term) -> u64 {
+        match self[term].node {
+            Node::Word(origin, at) => self.shape(Node::Cell(origin, at)),
+            Node::Bytes([first, ..]) => self[first].shape,
+            _ => self[term].shape,
         }
     }
 

@@ -5,21 +5,29 @@ use rustc_hash::FxHashMap;
 use super::finding::{Checked, Failure};
 use super::masks::ALL_LANES;
 use super::pairing::{Pair, Subject};
-use super::side::{Content, Side, Value};
+use super::side::{Content, Side};
 use super::terms::{Terms, mix};
 use crate::mir::RegId;
 
-fn values<'s>(side: &'s Side, reg: RegId, dwords: usize) -> Option<&'s [Value]> {
-    let Content::Values(first) = side.slots[reg.index()].content else { return None };
-    side.values.get(first as usize..first as usize + dwords)
+/// A register whose value is known.
+#[derive(Clone, Copy)]
+struct Holder {
+    reg: RegId,
+    /// Where its values start.
+    first: u32,
+    dwords: u32,
+    /// From the first byte of each dword, which is defined even where the rest is not.
+    shape: u64,
 }
 
-/// The shape of the first byte of each dword, which is defined even where the rest is not.
-fn shape(terms: &mut Terms, values: &[Value]) -> u64 {
-    values.iter().fold(0, |shape, value| {
-        let first = terms.bytes(value.term)[0];
-        mix(shape, terms[first].shape)
-    })
+impl Holder {
+    fn of(terms: &Terms, side: &mut Side, reg: RegId) -> Option<Self> {
+        let Content::Values(first) = side.slots[reg.index()].content else { return None };
+        let dwords = side.size_of(reg)?.dwords();
+        let values = &side.values[first as usize..][..dwords];
+        let shape = values.iter().fold(0, |shape, value| mix(shape, terms.first_shape(value.term)));
+        Some(Self { reg, first, dwords: dwords as u32, shape })
+    }
 }
 
 impl Pair<'_> {
@@ -27,47 +35,45 @@ impl Pair<'_> {
     pub fn keep_unused_results(&mut self) -> Checked {
         let (first, second) = (self.before.code.function, self.after.code.function);
         let loads = self.before.transfers.iter().filter(|access| access.free && !access.store);
-        let results = loads.filter_map(|load| Some((load.inst, first.defs(load.inst).first()?.reg()?)));
-        let unused: Vec<_> = results.filter(|(_, reg)| !self.before.slots[reg.index()].used).collect();
+        let results = loads.filter_map(|load| first.defs(load.inst).first()?.reg());
+        let unused: Vec<RegId> = results.filter(|reg| !self.before.slots[reg.index()].used).collect();
         if unused.is_empty() {
             return Ok(());
         }
-        // Names do not survive llc's renumbering, so they only break ties and explain failures.
-        let mut by_name = FxHashMap::default();
-        let mut by_shape: FxHashMap<u64, Vec<RegId>> = FxHashMap::default();
-        for reg in second.inst_ids().rev().filter_map(|inst| second.defs(inst).first()?.reg()) {
-            let dwords = self.after.size_of(reg).map_or(0, |size| size.dwords());
-            if let Some(values) = values(&self.after, reg, dwords) {
-                let shape = shape(&mut self.model.terms, values);
-                by_name.insert(self.after.name_of(reg), (reg, dwords, shape));
-                if !self.after.slots[reg.index()].used {
-                    by_shape.entry(shape).or_default().push(reg);
-                }
+        let terms = &self.model.terms;
+        let mut unused: Vec<Holder> =
+            unused.into_iter().filter_map(|reg| Holder::of(terms, &mut self.before, reg)).collect();
+        let results = second.inst_ids().filter_map(|inst| second.defs(inst).first()?.reg());
+        let mut holders: Vec<Holder> = results.filter_map(|reg| Holder::of(terms, &mut self.after, reg)).collect();
+        let by_name: FxHashMap<&str, u32> =
+            holders.iter().zip(0..).map(|(holder, index)| (self.after.name_of(holder.reg), index)).collect();
+
+        unused.sort_unstable_by_key(|old| (old.shape, first.reg(old.reg).def));
+        let namesake = |old: &Holder| Some(holders[*by_name.get(self.before.name_of(old.reg))? as usize]);
+        let mut twins: Vec<Option<Holder>> = unused.iter().map(namesake).collect();
+
+        // Where llc has renumbered the registers, results of one shape are paired in their order.
+        if !unused.iter().zip(&twins).all(|(old, twin)| twin.is_some_and(|twin| twin.shape == old.shape)) {
+            holders.retain(|holder| !self.after.slots[holder.reg.index()].used);
+            holders.sort_by_key(|holder| holder.shape);
+            for (index, (old, twin)) in unused.iter().zip(&mut twins).enumerate() {
+                let alike = &holders[holders.partition_point(|new| new.shape < old.shape)
+                    ..holders.partition_point(|new| new.shape <= old.shape)];
+                let rank = index - unused.partition_point(|other| other.shape < old.shape);
+                *twin = alike.get(rank).or(alike.last()).copied().or(*twin);
             }
         }
-        let mut unused = unused;
-        unused.sort_unstable();
-        let same_numbering = unused.iter().all(|&(_, reg)| {
-            let dwords = self.before.size_of(reg).map_or(0, |size| size.dwords());
-            let shape = values(&self.before, reg, dwords).map(|values| shape(&mut self.model.terms, values));
-            by_name.get(self.before.name_of(reg)).map(|found| found.2) == shape
-        });
-        for (inst, reg) in unused {
-            let dwords = self.before.size_of(reg).map_or(0, |size| size.dwords());
-            let old = values(&self.before, reg, dwords).unwrap_or_default().to_vec();
-            let alike = by_shape.get_mut(&shape(&mut self.model.terms, &old)).filter(|_| !same_numbering);
-            let alike = alike.map(|regs| if regs.len() > 1 { regs.pop().unwrap_or(reg) } else { regs[0] });
-            let named = by_name.get(self.before.name_of(reg)).filter(|found| found.1 == dwords).map(|found| found.0);
-            let Some((twin, new)) =
-                alike.or(named).and_then(|twin| Some((twin, values(&self.after, twin, dwords)?.to_vec())))
-            else {
+        for (old, twin) in unused.into_iter().zip(twins) {
+            let load = first.reg(old.reg).def;
+            let Some(new) = twin.filter(|new| new.dwords == old.dwords) else {
                 return Err(
-                    Failure::unknown("no register of the second function has this unused result").at(inst, None)
+                    Failure::unknown("no register of the second function has this unused result").at(load, None)
                 );
             };
-            for (dword, (old, new)) in old.into_iter().zip(new).enumerate() {
-                let users = [Some(inst), second.reg(twin).def];
-                self.require([old, new], ALL_LANES, users, Subject::Operand(0, dword as u8))?;
+            for dword in 0..old.dwords {
+                let values =
+                    [self.before.values[(old.first + dword) as usize], self.after.values[(new.first + dword) as usize]];
+                self.require(values, ALL_LANES, [load, second.reg(new.reg).def], Subject::Operand(0, dword as u8))?;
             }
         }
         Ok(())
