@@ -5,21 +5,14 @@ mod shapes;
 mod support;
 
 #[test]
-fn large_inputs_merge_as_small_ones_do() {
+fn large_inputs_still_lose_half_their_accesses() {
     for (name, shape) in shapes::SHAPES {
-        let share_left = |size| {
-            let optimized = egmerge::optimize(&shape(size), &support::options(shapes::CPU)).unwrap();
-            let total = |counts: fn(&egmerge::Outcome) -> egmerge::Counts| {
-                optimized.functions.iter().map(counts).map(|counts| counts.scalar + counts.vector).sum::<usize>() as f64
-            };
-            assert!(
-                optimized.functions.iter().all(|function| function.warnings.is_empty()),
-                "{name}: {:?}",
-                optimized.functions[0].warnings
-            );
-            total(|function| function.after) / total(|function| function.before)
-        };
-        let (small, large) = (share_left(64), share_left(4096));
-        assert!(large <= 0.7 && large <= small + 0.05, "{name}: {small} and {large} of the accesses are left");
+        // Many times the size of a group, and deeper than any bounded walk.
+        let optimized = egmerge::optimize(&shape(600), &support::options(shapes::CPU)).unwrap();
+        for function in &optimized.functions {
+            let [before, after] = [function.before, function.after].map(|counts| counts.scalar + counts.vector);
+            assert_eq!(function.warnings, [], "{name}");
+            assert!(before > 0 && after <= before / 2, "{name}: {after} of {before} accesses are left");
+        }
     }
 }

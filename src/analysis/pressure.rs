@@ -53,6 +53,8 @@ pub struct Pressure {
     pub limit: [i32; 2],
     /// The SGPRs that the function can have at all.
     pub all_sgprs: i32,
+    /// The SGPRs above which llc's scheduler, which aims at the most waves, trades VGPRs for them.
+    pub scheduler_sgprs: i32,
     block_starts: Vec<u32>,
     /// By loop header, the position after the loop's last instruction.
     loop_ends: Vec<u32>,
@@ -75,8 +77,15 @@ impl Pressure {
                 loop_ends[outer.index()] = loop_ends[outer.index()].max(loop_ends[header.index()]);
             }
         }
-        let mut pressure =
-            Self { live: Default::default(), waves: 0, limit: [0; 2], all_sgprs: 0, block_starts, loop_ends };
+        let mut pressure = Self {
+            live: Default::default(),
+            waves: 0,
+            limit: [0; 2],
+            all_sgprs: 0,
+            scheduler_sgprs: 0,
+            block_starts,
+            loop_ends,
+        };
 
         let mut changes = [vec![0; length as usize + 1], vec![0; length as usize + 1]];
         for reg in (0..function.regs.len() as u32).map(RegId) {
@@ -161,6 +170,8 @@ impl Pressure {
         // A callable function must save whatever it uses from s30 on.
         let callable = function.property("isEntryFunction") == Some("false") && facts.code.ir_function.is_some();
         self.all_sgprs = if callable { 30 } else { granted.saturating_sub(reserved) as i32 };
+        let most_waves = ceilings[..2].iter().flatten().min().copied().unwrap_or(target.max_waves());
+        self.scheduler_sgprs = target.sgprs_for_waves(most_waves).saturating_sub(reserved) as i32;
         self.limit =
             [self.all_sgprs.min(target.sgprs_for_waves(self.waves).saturating_sub(reserved) as i32), vgprs as i32];
     }

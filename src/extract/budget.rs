@@ -47,6 +47,11 @@ impl RegisterPrices {
         Self { round: PRICE_STEPS.len() + 1, ..Self::default() }
     }
 
+    /// No prices, with the gentle steps skipped: for functions whose rounds take long.
+    pub(super) fn hurried() -> Self {
+        Self { round: PRICE_STEPS.len() - 2, ..Self::default() }
+    }
+
     pub(super) fn are_prohibitive(&self) -> bool {
         self.round > PRICE_STEPS.len()
     }
@@ -125,6 +130,7 @@ impl Forecast {
         let budget = [
             (sgprs - costs.occupancy_margin as i32 * i32::from(sgprs < pressure.all_sgprs))
                 .min(pressure.all_sgprs - costs.spill_margin as i32)
+                .min(pressure.scheduler_sgprs)
                 - tight,
             (vgprs - costs.vgpr_margin as i32).max(pressure.peak(RegisterFile::Vector)) - tight,
         ];

@@ -66,8 +66,11 @@ pub struct Plan<'a> {
 
 /// Plans a function within its register budget.
 pub fn plan<'a>(facts: &'a Facts<'a>, settings: &Settings, chooser: &mut dyn Chooser) -> Plan<'a> {
-    let mut prices =
-        if settings.restraint >= Restraint::Local { RegisterPrices::prohibitive() } else { RegisterPrices::default() };
+    let mut prices = match settings.restraint {
+        Restraint::Local | Restraint::Untouched => RegisterPrices::prohibitive(),
+        _ if facts.sites.len() > KEEP_GRAPHS_UP_TO => RegisterPrices::hurried(),
+        _ => RegisterPrices::default(),
+    };
     let mut explored = FxHashMap::default();
     loop {
         let plan = plan_round(facts, settings, &prices, chooser, &mut explored);

@@ -72,8 +72,16 @@ fn scalar(index: usize, base: usize, offset: usize) -> String {
     )
 }
 
+/// Two adjacent loads, and their use.
 fn used(index: usize) -> String {
-    format!("{}\n    S_NOP 0, implicit %{}", scalar(index, 0, 4 * index), index + 10)
+    let [low, high] = [2 * index, 2 * index + 1];
+    format!(
+        "{}\n    {}\n    S_NOP 0, implicit %{}, implicit %{}",
+        scalar(low, 0, 4 * low),
+        scalar(high, 0, 4 * high),
+        low + 10,
+        high + 10
+    )
 }
 
 fn block(lines: impl Iterator<Item = String>) -> String {
