@@ -104,7 +104,11 @@ impl Prover<'_> {
                 add(Topic::StatedAlignment, alignment_slot(access.stated_align, access.lanes.start()), 1);
             }
             if access.needed_align > access.stated_align {
-                let topic = if access.scalar { Topic::ScalarAlignment } else { Topic::VectorAlignment };
+                let topic = if access.scalar && access.generic_bits.is_none() {
+                    Topic::ScalarAlignment
+                } else {
+                    Topic::VectorAlignment
+                };
                 add(topic, alignment_slot(access.needed_align, access.lanes.start()), 1);
             }
         }

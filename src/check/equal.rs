@@ -146,8 +146,8 @@ impl<'a> Prover<'a> {
             Some(&known) => known,
             None => {
                 // A narrow generic load of memory that may change is selected as a vector load.
-                let was_scalar =
-                    old.scalar && (old.lanes == new.lanes || !flow.function.opcode(old.inst).starts_with("G_"));
+                let was_scalar = old.scalar
+                    && (old.generic_bits.is_none() || (old.lanes, old.generic_bits) == (new.lanes, new.generic_bits));
                 if new.scalar && !was_scalar && !old.flags.has(MemFlags::NO_CLOBBER) {
                     return Err(Reason::ScalarCache);
                 }

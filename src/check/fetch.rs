@@ -49,7 +49,9 @@ impl Prover<'_> {
 
     /// The accesses of the second function that the first does not have in the same place.
     fn changed_accesses(&mut self) -> Vec<usize> {
-        let identity = |access: &Transfer| (access.at.block, access.at.gap, access.lanes, access.store, access.scalar);
+        let identity = |access: &Transfer| {
+            (access.at.block, access.at.gap, access.lanes, access.store, access.scalar, access.generic_bits)
+        };
         let key = |prover: &Self, access: &Transfer| {
             mix(prover.pair.model.terms[access.source].shape, hash_of(identity(access)))
         };
@@ -105,6 +107,9 @@ impl<'q> Inquiry<'q, '_> {
         if access.space == Space::Image {
             let message = "this image read may now run where the first function reads nothing of its kind";
             return if self.is_used() { Ok(()) } else { Err(Failure::refuted(message)) };
+        }
+        if access.space == Space::Lds && access.scalar {
+            return Err(Failure::refuted("the scalar unit cannot read LDS"));
         }
         let is_range_checked = access.space == Space::ScalarBuffer && access.lanes.start() >= 0 && self.is_used();
         if !access.store && !is_range_checked {
@@ -165,7 +170,7 @@ impl<'q> Inquiry<'q, '_> {
         let mut unjustified = |first: i64, last: i64| {
             let (below, above) = (self.nearest_existing(first, false), self.nearest_existing(last, true));
             let in_hole = below.zip(above).is_some_and(|(below, above)| above - below <= PAGE_BYTES);
-            !in_hole && !(paged && self.shares_block(first, last, [below, above]))
+            !(in_hole || (paged && self.shares_block(first, last, [below, above])))
         };
         if !unjustified(first, last) {
             return 0;

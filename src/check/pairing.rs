@@ -233,16 +233,15 @@ impl<'a> Pair<'a> {
         if phi {
             self.phis.push([before, after]);
         }
+        let opaque = self.roles[before.index()] == Role::Opaque;
         let operands = first.operands(before).iter().zip(second.operands(after));
         let mut writes_scc = false;
         for (index, (old, new)) in operands.enumerate().filter(|(index, _)| !done.contains(index)) {
             match (old.kind, new.kind) {
-                (OperandKind::Virtual(old_reg, _), OperandKind::Virtual(new_reg, _)) if old.is_def() => {
-                    if self.roles[before.index()] == Role::Opaque {
-                        self.after.define(new_reg, after, at.block, Content::Result(old_reg));
-                    }
+                (OperandKind::Virtual(old_reg, _), OperandKind::Virtual(new_reg, _)) if old.is_def() && opaque => {
+                    self.after.define(new_reg, after, at.block, Content::Result(old_reg));
                 }
-                (OperandKind::Virtual(..), _) if !phi => {
+                (OperandKind::Virtual(..), _) if !old.is_def() && !phi => {
                     let users = [before, after].map(|inst| User { inst, at, phi });
                     self.compare_operand(index, [old, new], users)?;
                 }

@@ -59,6 +59,8 @@ pub(super) struct Transfer {
     pub cells: Cells,
     pub store: bool,
     pub scalar: bool,
+    /// For a generic load, the size of its result. Selection may yet make it a vector load.
+    pub generic_bits: Option<u16>,
     /// Whether it may be replaced.
     pub free: bool,
     /// The flags that all its memory operands have.
@@ -238,7 +240,7 @@ impl<'a> Side<'a> {
         let spaces = memory.iter().fold(Spaces::NONE, |spaces, operand| spaces.with(Spaces::of(opcode, operand)));
         let misaligned_lds_fails = target.has(Features::LDS_MISALIGNED_BUG) && !target.has(Features::CU_MODE);
         let needed_align = match (space, cells) {
-            (Space::Buffer, Cells::Typed(1 | 2)) if request.lanes.start() % i64::from(len.min(4)) != 0 => len.min(4),
+            (Space::Buffer, Cells::Typed(1 | 2)) => len.min(4),
             (Space::Image | Space::Buffer, _) => 1,
             (Space::Lds, _) => len.next_power_of_two(),
             (Space::Flat, _) if spaces.has(Spaces::LOCAL) && misaligned_lds_fails => len.next_power_of_two(),
@@ -256,6 +258,10 @@ impl<'a> Side<'a> {
             cells,
             store: false,
             scalar: request.scalar,
+            generic_bits: request
+                .access
+                .is_none()
+                .then(|| self.size(&function.defs(user.inst)[0]).map_or(0, |size| size.bits)),
             free: false,
             flags: memory.iter().map(|operand| operand.flags).reduce(MemFlags::only).unwrap_or_default(),
             spaces,

@@ -436,6 +436,11 @@ fn a_generic_load_is_widened_only_if_nothing_wrote_it() {
     widened.proved();
     widened.with("invariant ", "").refuted("scalar load");
     widened.with("align 4", "align 2").refuted("not known to exist");
+    widened
+        .with("sgpr(p1) = COPY %ptr", "sgpr(p3) = COPY %s")
+        .with("(p1)", "(p3)")
+        .with("addrspace 1", "addrspace 3")
+        .refuted("LDS");
     widened.with("(s32), 8", "(s32), 16").refuted("sign of byte 0");
 }
 
