@@ -19,6 +19,8 @@ pub enum Verdict {
     },
     /// The second text is ill-formed, faults, or gives another result.
     Differs(String),
+    /// It replaces a generic load that cannot be selected with another such load.
+    Unselectable(String),
 }
 
 /// Runs each function of `before` and its counterpart in `after` in `worlds` worlds. Of `options`,
@@ -42,18 +44,17 @@ pub fn compare(before: &str, after: &str, options: &Options, worlds: u64) -> Res
             Err(error) => return unreadable(error),
         };
 
-        match Program::decode(Code { function: &new_function, ..code })
-            .and_then(|new| run_both(&old, &new, options, worlds))
-        {
+        let new = Program::decode(Code { function: &new_function, ..code }).map_err(Verdict::Differs);
+        match new.and_then(|new| run_both(&old, &new, options, worlds)) {
             Ok(runs) => total += runs,
-            Err(difference) => return Ok(Verdict::Differs(difference)),
+            Err(verdict) => return Ok(verdict),
         }
     }
     Ok(Verdict::Same { runs: total })
 }
 
 /// The number of runs that counted, or the first difference.
-fn run_both(old: &Program, new: &Program, options: &Options, worlds: u64) -> Result<usize, String> {
+fn run_both(old: &Program, new: &Program, options: &Options, worlds: u64) -> Result<usize, Verdict> {
     // Arguments get the least alignment that the input can live with.
     let mut granule = 1;
     let mut runs = 0;
@@ -66,12 +67,15 @@ fn run_both(old: &Program, new: &Program, options: &Options, worlds: u64) -> Res
             }
         };
         let Ok(input) = input else { continue };
-        let output = input.run_output(new).map_err(|(inst, stop)| format!("{} {stop}", new.quote(inst)))?;
-        no_new_fault(&input, &output)?;
-        same_events(&input, &output)?;
+        let output =
+            input.run_output(new).map_err(|(inst, stop)| Verdict::Differs(format!("{} {stop}", new.quote(inst))))?;
+        no_new_fault(&input, &output).and_then(|()| same_events(&input, &output)).map_err(Verdict::Differs)?;
         if options.no_overfetch && !output.memory.reads.iter().all(|&extent| input.memory.has_read(extent)) {
-            return Err("it reads a byte or a channel that the input does not, in spite of --no-overfetch".into());
+            return Err(Verdict::Differs(
+                "it reads a byte or a channel that the input does not, in spite of --no-overfetch".into(),
+            ));
         }
+        no_new_hazard(&input, &output)?;
         runs += 1;
     }
     Ok(runs)
@@ -84,10 +88,15 @@ fn no_new_fault(input: &Machine, output: &Machine) -> Result<(), String> {
             return Err(format!("byte {index} of {inst} may be unmapped where the input runs without a fault"));
         }
     }
-    match output.hazards.iter().find(|(hazard, _)| !input.hazards.contains_key(hazard)) {
-        Some(((hazard, _), &inst)) => Err(format!("{} {hazard}", output.program.quote(inst))),
-        None => Ok(()),
-    }
+    Ok(())
+}
+
+fn no_new_hazard(input: &Machine, output: &Machine) -> Result<(), Verdict> {
+    let new = output.hazards.iter().find(|(scoped, _)| !input.hazards.contains_key(scoped));
+    let Some(((hazard, _), &inst)) = new else { return Ok(()) };
+    let message = format!("{} {hazard}", output.program.quote(inst));
+    let is_inherited = input.hazards.keys().any(|(old, _)| old == hazard);
+    Err(if is_inherited { Verdict::Unselectable(message) } else { Verdict::Differs(message) })
 }
 
 fn same_events(input: &Machine, output: &Machine) -> Result<(), String> {

@@ -28,6 +28,9 @@ pub enum Problem {
     /// The interpreter sees no difference, but the validator has no proof.
     #[error("the validator does not prove the output: {0}")]
     Unproved(String),
+    /// It is no worse than the input, but a rule claims to have legalized a load and has not.
+    #[error("the output still cannot be selected: {0}")]
+    Unselectable(String),
     /// There is no output.
     #[error("the optimizer failed: {0}")]
     Failure(String),
@@ -123,6 +126,7 @@ pub fn judge(text: &str, options: &Options) -> Result<Option<(Vec<String>, usize
         (Ok(Verdict::Same { runs }), None) => return Ok(Some((rules, runs))),
         (Ok(Verdict::Same { .. }), Some(reason)) => Problem::Unproved(reason),
         (Ok(Verdict::Differs(difference)), _) => Problem::Miscompile(difference),
+        (Ok(Verdict::Unselectable(load)), _) => Problem::Unselectable(load),
         (Err(error), _) => Problem::Failure(error.message),
     };
     Err(Box::new(Counterexample { before: text.into(), after: optimized.text, rules, problem }))
