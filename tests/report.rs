@@ -234,6 +234,7 @@ fn flags_that_cannot_work_are_refused() {
     refused("report in.mir --gfx 9 -o in.mir", "would overwrite its input");
     refused("explain in.mir --gfx 0", "or `all`");
     refused("explain in.mir --gfx 9 --line 6", "the nearest is on line 8");
+    refused("explain in.mir --gfx all --line 6", "line 6 holds no access");
     refused("explain in.mir --gfx 9 --line 600", "line 600 is not in a machine function");
     refused("explain in.mir --gfx all --pick 0123456789-keep", "not for --gfx all");
 }

@@ -64,7 +64,7 @@ impl Case {
         assert!(before.values().eq(after.values()), "{}", self.name);
     }
 
-    /// Picks `plan`, checks the output and returns it.
+    /// Picks `plan`, proves the output and returns it.
     fn try_plan(&self, plan: &Alternative) -> String {
         let (output, report) = self.explore(Some(&plan.id));
         let context = format!("{} --pick {}", self.name, plan.id);
@@ -83,7 +83,6 @@ impl Case {
             judgements.iter().all(|judgement| matches!(judgement.verdict, Verdict::Proved)),
             "{context}: {judgements:?}"
         );
-        support::assert_verifies("llc-22", &self.options.target, &output);
         output
     }
 }
@@ -109,7 +108,10 @@ fn every_alternative_can_be_picked_and_is_right() {
                 assert_eq!(total, issue + bytes + alu + registers + change, "{}", case.name);
                 let output = case.try_plan(plan);
                 assert_eq!(output == plain, plan.chosen, "{} --pick {}", case.name, plan.id);
-                verified += usize::from(output != case.text);
+                if output != case.text {
+                    support::assert_verifies("llc-22", &case.options.target, &output);
+                    verified += 1;
+                }
                 assert!(outputs.insert(output), "{}: {} repeats another plan", case.name, plan.id);
             }
         }

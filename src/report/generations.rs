@@ -12,21 +12,30 @@ use rayon::prelude::*;
 
 use super::Request;
 use super::listing::Listing;
-use super::model::{Function, Role};
-use super::observe::observe;
+use super::observe::total;
 use super::terminal::printable;
+use crate::analysis::Role;
 use crate::diagnostic::{Diagnostic, Lines};
 use crate::isa::{Access, Code, defect};
-use crate::mir::{self, Module};
+use crate::mir::{self, InstId, Module};
+use crate::optimize::{Outcome, optimize_function};
 use crate::options::Options;
 use crate::target::{Cpu, TargetRequest};
 
 const GENERATIONS: RangeInclusive<u8> = 6..=12;
+const MISSING: &str = "n/a";
 
-/// One generation's report, or the reason why it has none.
+/// What one generation does to a function.
+struct Choices {
+    /// What becomes of each access.
+    fates: BTreeMap<InstId, String>,
+    outcome: Outcome,
+}
+
+/// One generation's choices, or the reason why it has none.
 struct Column {
     cpu: &'static str,
-    report: Result<Function, String>,
+    choices: Result<Choices, String>,
 }
 
 /// A table for each selected function: one row per access, one column per generation.
@@ -39,13 +48,17 @@ pub fn compare_generations(text: &str, options: &Options, request: &Request) -> 
             let column = |generation| {
                 let code = code_on(generation, &function, &module, options)?;
                 let missing = missing_access(&code, &lines, request.line);
-                let report = missing.map_or_else(|| Ok(observe(&code, &lines, options, request).1), Err);
-                report.iter().zip(request.line).try_for_each(|(report, line)| report.check_line(line))?;
-                Ok(Column { cpu: code.target.cpu.name, report })
+                let choices = missing.map_or_else(|| Ok(choices(&code, &lines, options, request.line)), Err);
+                match (request.line, &choices) {
+                    (Some(line), Ok(choices)) if choices.fates.is_empty() => {
+                        Err(Diagnostic::error(None, format!("line {line} holds no access that egmerge can merge")))
+                    }
+                    _ => Ok(Column { cpu: code.target.cpu.name, choices }),
+                }
             };
             let columns: Vec<Column> = GENERATIONS.map(column).collect::<Result<_, Diagnostic>>()?;
             // Writing to a string cannot fail.
-            let _ = write_table(&mut table, &function, &columns, request.line);
+            let _ = write_table(&mut table, Listing { function: &function, lines: &lines }, &columns);
         }
         Ok((function.name.to_string(), table))
     };
@@ -82,45 +95,45 @@ fn missing_access(code: &Code, lines: &Lines, line: Option<usize>) -> Option<Str
     })
 }
 
-/// By line, what becomes of each access of `report`.
-fn fates(report: &Function) -> BTreeMap<usize, String> {
-    let mut suppliers: BTreeMap<usize, Vec<&str>> = BTreeMap::new();
-    for group in &report.groups {
-        for access in &group.chosen().accesses {
-            let supplier = if group.role == Role::Address { "rebased" } else { &access.lanes };
-            for served in &access.serves {
-                let known = suppliers.entry(served.line).or_default();
-                known.extend((!access.kept && known.last() != Some(&supplier)).then_some(supplier));
+/// Optimizes the function as a plain run does. With `line`, only accesses of that line's source are kept.
+fn choices(code: &Code, lines: &Lines, options: &Options, line: Option<usize>) -> Choices {
+    let listing = Listing { function: code.function, lines };
+    let mut suppliers: BTreeMap<InstId, Vec<String>> = BTreeMap::new();
+    let rewritten = optimize_function(code, options, |facts, _, plan| {
+        let asked =
+            facts.sites.iter().find(|site| Some(listing.line(site.access.inst)) == line).map(|site| site.source);
+        let shown = facts.sites.iter().filter(|site| line.is_none() || Some(site.source) == asked);
+        suppliers.extend(
+            shown.map(|site| (site.access.inst, Vec::from_iter(defect(code, &site.access).map(|_| MISSING.into())))),
+        );
+        for planned in plan.groups.iter().flatten() {
+            let supplier = if planned.role == Role::Address { "rebased".into() } else { planned.lanes.to_string() };
+            for served in &planned.served {
+                let known = suppliers.get_mut(&served.site.access.inst).filter(|known| !known.contains(&supplier));
+                known.into_iter().for_each(|known| known.push(supplier.clone()));
             }
         }
-    }
-    let fate = |lanes: Vec<&str>| if lanes.is_empty() { "kept".into() } else { lanes.join(",") };
-    let excluded = report
-        .excluded
-        .iter()
-        .map(|exclusion| (exclusion.instruction.line, if exclusion.ill_formed { "n/a" } else { "kept" }.into()));
-    suppliers.into_iter().map(|(line, lanes)| (line, fate(lanes))).chain(excluded).collect()
+        plan
+    });
+    let outcome = rewritten.outcome;
+    let fate = |lanes: Vec<String>| if lanes.is_empty() || outcome.unproved { "kept".into() } else { lanes.join(",") };
+    Choices { fates: suppliers.into_iter().map(|(inst, lanes)| (inst, fate(lanes))).collect(), outcome }
 }
 
-fn write_table(out: &mut String, function: &mir::Function, columns: &[Column], line: Option<usize>) -> fmt::Result {
-    let reports = || columns.iter().flat_map(|column| &column.report);
-    let groups =
-        || reports().flat_map(|report| &report.groups).filter(|group| line.is_none_or(|line| group.concerns(line)));
-    let excluded = reports().flat_map(|report| &report.excluded).map(|exclusion| &exclusion.instruction);
-    let excluded = excluded.filter(|access| line.is_none_or(|line| line == access.line));
-    let accesses = groups().flat_map(|group| &group.instructions).chain(excluded);
-    let rows: BTreeSet<(usize, &str)> = accesses.map(|access| (access.line, access.opcode.of(function.text))).collect();
-
-    let labels = rows.iter().map(|(line, opcode)| format!("{line:>5} {opcode}"));
+fn write_table(out: &mut String, listing: Listing, columns: &[Column]) -> fmt::Result {
+    let function = listing.function;
+    let rows: BTreeSet<InstId> =
+        columns.iter().flat_map(|column| &column.choices).flat_map(|choices| choices.fates.keys()).copied().collect();
+    let labels = rows.iter().map(|&inst| format!("{:>5} {}", listing.line(inst), function.opcode(inst)));
     let mut table: Vec<Vec<String>> =
         vec![[String::new()].into_iter().chain(labels).chain(["in all".into()]).collect()];
-    for Column { cpu, report } in columns {
-        let mut fates = report.as_ref().map(fates).unwrap_or_default();
-        let cells = rows.iter().map(|(line, _)| fates.remove(line));
+    for Column { cpu, choices } in columns {
+        let choices = choices.as_ref().ok();
+        let cells = rows.iter().map(|inst| choices?.fates.get(inst).cloned());
         let total =
-            report.as_ref().ok().map(|report| format!("{} -> {}", report.accesses_before, report.accesses_after));
+            choices.map(|Choices { outcome, .. }| format!("{} -> {}", total(outcome.before), total(outcome.after)));
         let cells = [Some(cpu.to_string())].into_iter().chain(cells).chain([total]);
-        table.push(cells.map(|cell| cell.unwrap_or("n/a".into())).collect());
+        table.push(cells.map(|cell| cell.unwrap_or(MISSING.into())).collect());
     }
     let widths: Vec<usize> = table.iter().map(|column| column.iter().map(String::len).max().unwrap_or(0)).collect();
     writeln!(out, "function {}: the bytes or channels of the instruction that serves each access", function.name)?;
@@ -129,16 +142,16 @@ fn write_table(out: &mut String, function: &mir::Function, columns: &[Column], l
             table.iter().zip(&widths).map(|(column, &width)| format!("{:<width$}", column[row])).collect();
         writeln!(out, "{}", cells.join("  ").trim_end())?;
     }
-    for Column { cpu, report } in columns {
-        match report {
-            Ok(report) => {
-                report.warnings.iter().try_for_each(|warning| writeln!(out, "warning on {cpu}: {warning}"))?
+    for Column { cpu, choices } in columns {
+        match choices {
+            Ok(choices) => {
+                choices.outcome.warnings.iter().try_for_each(|warning| writeln!(out, "warning on {cpu}: {warning}"))?
             }
-            Err(reason) => writeln!(out, "n/a, {reason}")?,
+            Err(reason) => writeln!(out, "{MISSING}, {reason}")?,
         }
     }
-    if columns[..2].iter().any(|column| column.report.is_ok())
-        && groups().any(|group| group.family.starts_with("scalar"))
+    if columns[..2].iter().any(|column| column.choices.is_ok())
+        && rows.iter().any(|&inst| function.opcode(inst).starts_with("S_"))
     {
         writeln!(out, "scalar offsets count dwords on GFX6 and GFX7, and bytes from GFX8 on")?;
     }

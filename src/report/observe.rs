@@ -41,7 +41,6 @@ pub fn observe(code: &Code, lines: &Lines, options: &Options, request: &Request)
     });
 
     let outcome = &rewritten.outcome;
-    let total = |counts: Counts| counts.scalar + counts.image + counts.vector + counts.lds;
     report.name.clone_from(&outcome.name);
     (report.line, report.cpu) = (lines.number(code.function.name_span.start), code.target.cpu.name);
     (report.accesses_before, report.accesses_after) = (total(outcome.before), total(outcome.after));
@@ -58,6 +57,10 @@ pub fn observe(code: &Code, lines: &Lines, options: &Options, request: &Request)
         report.undo_choices();
     }
     (rewritten, report)
+}
+
+pub fn total(counts: Counts) -> usize {
+    counts.scalar + counts.image + counts.vector + counts.lds
 }
 
 impl Function {

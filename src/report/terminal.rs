@@ -24,7 +24,7 @@ pub(super) fn printable(text: String) -> String {
 }
 
 impl Group {
-    pub(super) fn concerns(&self, line: usize) -> bool {
+    fn concerns(&self, line: usize) -> bool {
         self.instructions.iter().any(|access| access.line == line)
             || self.near_misses.iter().any(|miss| miss.mentions(line))
     }
@@ -32,7 +32,7 @@ impl Group {
 
 impl Function {
     /// An error if there is nothing to say about `line`.
-    pub(super) fn check_line(&self, line: usize) -> Result<(), Diagnostic> {
+    fn check_line(&self, line: usize) -> Result<(), Diagnostic> {
         let grouped = self.groups.iter().flat_map(|group| &group.instructions);
         let accesses = grouped.chain(self.excluded.iter().map(|exclusion| &exclusion.instruction));
         let nearest = accesses.map(|access| access.line).min_by_key(|other| other.abs_diff(line));
