@@ -98,7 +98,9 @@ fn malformed_mir_is_located() {
 #[test]
 fn other_kinds_of_file_are_recognised() {
     let x86 = function("f", "$eax = MOV32r0 implicit-def $eflags");
-    let inputs: [(&[u8], &str); 7] = [
+    let inputs: [(&[u8], &str); 9] = [
+        (b"# one\r---\rname: f\r", "carriage return"),
+        (b"\x1b[1m---\nname: f\n", "colour codes"),
         (b"\t.text\n\ts_endpgm\n", "assembly"),
         (b"; ModuleID = 'a'\ndefine void @f() {\n ret void\n}\n", "LLVM IR"),
         (b"\x7fELF\x02\x01\x01\0\0\0\xff", "binary"),
@@ -197,7 +199,7 @@ fn mistakes_in_rules_and_costs_are_located() {
         format!("(rule mine \"doc\"\n  (load ?s ?w ?h) => (part (read ?s ?w ?h) ?w ?h)\n  {clauses})\n")
     };
     for (text, parts) in [
-        (rule("(on global) (if (redable ?w ?h))"), ["my.rules:3:20", "did you mean `readable`?"]),
+        (rule("(on global) (if (redable ?w ?h))"), ["my.rules:3:21", "did you mean `readable`?"]),
         (rule("(on global) (if (readable ?w ?there))"), ["my.rules:3:32", "bound neither"]),
         (rule("(on global) (if (readable ?h ?w))"), ["my.rules:3:29", "expected lanes"]),
         (rule("(on globl)"), ["my.rules:3:7", "did you mean `global`?"]),

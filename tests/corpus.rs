@@ -150,8 +150,10 @@ fn main() {
         let name = path.file_stem().unwrap().to_string_lossy().into_owned();
         trials.push(trial(&name, Box::new(move || Case::read(&path).run())));
     }
-    let whole: [(&str, fn(&[PathBuf])); 2] =
-        [("every-rule-fires", every_rule_fires), ("nothing-changes-without-rules", nothing_changes_without_rules)];
+    let whole = [
+        ("every-rule-fires", every_rule_fires as fn(&[PathBuf])),
+        ("nothing-changes-without-rules", nothing_changes_without_rules),
+    ];
     for (name, test) in whole {
         let paths = paths.clone();
         trials.push(trial(name, Box::new(move || test(&paths))));

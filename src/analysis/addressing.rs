@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 
 use super::value::Value;
 use super::{Atom, Role, Scope, Site};
-use crate::isa::{Family, Lanes};
-use crate::mir::Point;
+use crate::isa::{Bank, Family, Lanes};
+use crate::mir::{Operand, Point, RegId};
 
 /// Where one address operand comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,7 +94,7 @@ impl Scope<'_, '_> {
         allowed && form.has_offset(relative, &self.facts.code.target, self.facts.dialect)
     }
 
-    fn address_values<'t>(&'t self, site: &'t Site) -> impl Iterator<Item = (&'t crate::mir::Operand, Option<Value>)> {
+    fn address_values<'t>(&'t self, site: &'t Site) -> impl Iterator<Item = (&'t Operand, Option<Value>)> {
         let operands = site.access.fields().filter(|(field, _)| field.is_address());
         operands.map(|(_, operand)| {
             let value = self.facts.value(operand, site.here);
@@ -107,21 +107,27 @@ impl Scope<'_, '_> {
         if self.facts.function().implicit_operands(site.access.inst).iter().any(|operand| operand.reg().is_some()) {
             return None;
         }
+        // Every access of the group reads the source's own atoms, in whatever lanes they were set.
+        let is_shared = |atom: &Atom| self.group.source.address.atoms.contains(atom);
+        let is_set =
+            |atom: &Atom| is_shared(atom) || !matches!(*atom, Atom::Reg(reg, _) if !self.is_set_for(reg, place));
         value
             .iter()
-            .all(|&atom| self.schedule.has_atom(self.facts, atom, place))
+            .all(|atom| is_set(atom) && self.schedule.has_atom(self.facts, *atom, place))
             .then(|| OperandSource::Built(value.into()))
     }
 
+    /// Whether `reg` was written in every lane that runs at `place`.
+    fn is_set_for(&self, reg: RegId, place: Point) -> bool {
+        let (facts, function) = (self.facts, self.facts.function());
+        let def = function.reg(reg).def.filter(|_| facts.bank(Atom::Reg(reg, 0)) != Some(Bank::Scalar));
+        def.is_none_or(|def| facts.exec.covers(function, Point::before(function, def), place))
+    }
+
     /// Whether `operand` of `site` can be read at `place`, and holds its value for the lanes there.
-    fn is_ready(&self, site: &Site, operand: &crate::mir::Operand, place: Point) -> bool {
-        let function = self.facts.function();
-        let def = operand
-            .reg()
-            .filter(|&reg| self.facts.bank(Atom::Reg(reg, 0)) != Some(crate::isa::Bank::Scalar))
-            .and_then(|reg| function.reg(reg).def);
-        let same_lanes = self.facts.exec.covers(function, site.here, place)
-            || def.is_none_or(|def| self.facts.exec.covers(function, Point::before(function, def), place));
+    fn is_ready(&self, site: &Site, operand: &Operand, place: Point) -> bool {
+        let same_lanes = self.facts.exec.covers(self.facts.function(), site.here, place)
+            || operand.reg().is_none_or(|reg| self.is_set_for(reg, place));
         same_lanes && self.schedule.has_operand(self.facts, operand, place)
     }
 
@@ -151,7 +157,7 @@ impl Scope<'_, '_> {
         let operands = if site.is_uniform {
             [self.built(site, rest, place)?].into_iter().collect()
         } else {
-            let source = |(operand, value): (&crate::mir::Operand, Option<Value>)| {
+            let source = |(operand, value): (&Operand, Option<Value>)| {
                 let value = value?;
                 let base = rest.split_off(..value.len())?;
                 if value.as_slice() == base && self.is_ready(site, operand, place) {

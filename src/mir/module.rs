@@ -24,6 +24,14 @@ impl<'a> Module<'a> {
         if text.len() > MAX_INPUT_BYTES {
             return Err(Diagnostic::error(None, "the input is larger than the limit of 1 GiB"));
         }
+        if let Some(at) = memchr::memchr_iter(b'\r', text.as_bytes())
+            .find(|&at| text.as_bytes().get(at + 1).is_some_and(|&next| next != b'\n'))
+        {
+            return Err(Diagnostic::error(
+                Span::new(at, at),
+                "a line ends with a lone carriage return; save the file with LF or CRLF line ends",
+            ));
+        }
         let first = text.len() - text.trim_start_matches('\u{feff}').len();
         let is_marker = |&at: &usize| {
             text[at..].starts_with("---") && text.as_bytes().get(at + 3).is_none_or(u8::is_ascii_whitespace)
@@ -79,6 +87,8 @@ fn not_mir(line: Span, content: &str) -> Diagnostic {
     const IR_STARTS: [&str; 7] = ["; ", "define ", "declare ", "target ", "source_filename", "@", "attributes "];
     let message = if content.contains('\0') {
         "this seems to be a binary file, not Machine IR"
+    } else if content.contains('\u{1b}') {
+        "this has terminal colour codes; save the MIR without them"
     } else if IR_STARTS.iter().any(|start| content.starts_with(start)) {
         "this seems to be LLVM IR, not Machine IR; give it a name that ends in .ll"
     } else if content.starts_with('.') || content.starts_with("s_") || content.starts_with("v_") {
