@@ -86,6 +86,9 @@ impl Pair<'_> {
             Setting::Opcode => "the access has become another kind of instruction".into(),
             Setting::Hints => "the access differs in `non-temporal` or `amdgpu-last-use`".into(),
             Setting::Exec => "a sample with implicit derivatives has moved across a change of EXEC".into(),
+            Setting::Mode => {
+                "a read that converts its data has moved across a change of the floating-point mode".into()
+            }
             Setting::M0 => "the access has moved across a change of M0".into(),
             Setting::Granule => {
                 format!("bytes {was} have become bytes {is}, which a buffer checks against its range in other pieces")

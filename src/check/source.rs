@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::address::{Sum, rebase};
 use super::finding::Checked;
 use super::side::{Model, Side, User, Values};
+use super::state::Version;
 use super::terms::{Fill, Node, Setting, Term, ZERO};
 use super::transfer::{Cells, Space};
 use crate::isa::{Access, Code, Field, Lanes};
@@ -175,6 +176,11 @@ impl<'a> Side<'a> {
             if implicit.iter().any(|operand| operand.physical() == Some(Physical::M0)) {
                 context = model.physical("m0", user.at.state.m0);
                 settings.push((Setting::M0, (model.terms[context].shape >> 1) as i64 | 1));
+            }
+            if (form.image.is_some() || form.element.is_some()) && user.at.state.mode != Version::Entry {
+                let mode = model.physical("mode", user.at.state.mode);
+                context = model.terms.list(context, &[mode]);
+                settings.push((Setting::Mode, model.terms[mode].shape as i64 | 1));
             }
             let extent = match lanes {
                 Lanes::Channels(mask) => i64::from(mask) + 1,

@@ -33,6 +33,8 @@ pub(super) enum Version {
 pub(super) struct State {
     pub exec: u32,
     pub m0: Version,
+    /// The floating-point mode, by which formats are converted.
+    pub mode: Version,
     /// All other registers that can hold an address.
     pub registers: Version,
 }
@@ -42,6 +44,7 @@ struct Writer {
     inst: InstId,
     exec: bool,
     m0: bool,
+    mode: bool,
     registers: bool,
     after: State,
 }
@@ -52,6 +55,7 @@ struct Guess {
     exec_changes: bool,
     exec_grows: bool,
     m0_changes: bool,
+    mode_changes: bool,
     registers_change: bool,
 }
 
@@ -101,7 +105,13 @@ impl States {
                 return states;
             }
         }
-        let nothing = Guess { exec_changes: true, exec_grows: true, m0_changes: true, registers_change: true };
+        let nothing = Guess {
+            exec_changes: true,
+            exec_grows: true,
+            m0_changes: true,
+            mode_changes: true,
+            registers_change: true,
+        };
         for &block in cfg.order.iter().filter(|&&block| latches(cfg, block).next().is_some()) {
             states.blocks[block.index()].guess = nothing;
         }
@@ -159,7 +169,7 @@ impl States {
             }
             self.blocks[block.index()].visible_exec = visible;
             for index in self.changes(block) {
-                let Writer { inst, exec, m0, registers, .. } = self.writers[index];
+                let Writer { inst, exec, m0, mode, registers, .. } = self.writers[index];
                 if exec {
                     let restored = self.saved_exec(function, cfg, inst);
                     state.exec = restored.unwrap_or_else(|| self.write_exec(function, inst, state.exec, &mut regions));
@@ -167,6 +177,9 @@ impl States {
                 }
                 if m0 {
                     state.m0 = m0_after(function, inst);
+                }
+                if mode {
+                    state.mode = Version::Written(inst);
                 }
                 if registers {
                     state.registers = Version::Written(inst);
@@ -184,7 +197,9 @@ impl States {
         let guess = self.blocks[block.index()].guess;
         let (mut execs_differ, mut m0_differs, mut registers_differ) =
             (false, guess.m0_changes, guess.registers_change);
+        let mut mode_differs = guess.mode_changes;
         for other in incoming {
+            mode_differs |= other.mode != state.mode;
             execs_differ |= other.exec != state.exec;
             m0_differs |= other.m0 != state.m0;
             registers_differ |= other.registers != state.registers;
@@ -199,6 +214,9 @@ impl States {
         }
         if m0_differs {
             state.m0 = Version::Joined(block);
+        }
+        if mode_differs {
+            state.mode = Version::Joined(block);
         }
         if registers_differ {
             state.registers = Version::Joined(block);
@@ -217,6 +235,7 @@ impl States {
                 header.guess.exec_changes |= end.exec != header.start.exec;
                 header.guess.exec_grows |= !self.execs.is_above(header.entered_with, end.exec);
                 header.guess.m0_changes |= end.m0 != header.start.m0;
+                header.guess.mode_changes |= end.mode != header.start.mode;
                 header.guess.registers_change |= end.registers != header.start.registers;
                 weakened |= header.guess != old;
             }
@@ -294,7 +313,7 @@ impl Writer {
     fn of(function: &Function, inst: InstId, effect: Effect) -> Option<Self> {
         let wall = effect == Effect::Wall;
         let mut exec = effect == Effect::Fence && may_end_wave(function.opcode(inst));
-        let (mut m0, mut registers) = (wall, wall);
+        let (mut m0, mut mode, mut registers) = (wall, wall, wall);
         for operand in function.operands(inst).iter().filter(|operand| operand.is_def()) {
             match operand.physical() {
                 // It takes effect at the start of the function, wherever in the entry block it stands.
@@ -302,11 +321,12 @@ impl Writer {
                     exec |= !(function.inst(inst).block.0 == 0 && function.opcode(inst).starts_with("SI_INIT_EXEC"));
                 }
                 Some(Physical::M0) => m0 = true,
+                Some(Physical::Mode) => mode = true,
                 None | Some(Physical::Scc | Physical::Vcc | Physical::Null | Physical::NoReg) => {}
                 Some(_) => registers = true,
             }
         }
-        (exec || m0 || registers).then_some(Self { inst, exec, m0, registers, after: State::default() })
+        (exec || m0 || mode || registers).then_some(Self { inst, exec, m0, mode, registers, after: State::default() })
     }
 }
 

@@ -64,6 +64,7 @@ pub(super) enum Setting {
     Hints,
     Exec,
     M0,
+    Mode,
     /// The size and phase of the pieces that a buffer checks against its range.
     Granule,
     /// The exact bytes of an access that is range-checked as a whole.

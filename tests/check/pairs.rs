@@ -411,6 +411,8 @@ fn exec_is_restored_after_a_region_unless_lanes_died_in_it() {
            S_ENDPGM 0, implicit %a"
     ));
     sunk.proved();
+    let invariant = sunk.with("@buffer", "@v :: (invariant load (s32), addrspace 8)");
+    invariant.with("KILL %u", "S_SETREG_B32 %s, 2177, implicit-def $mode").refuted("floating-point mode");
     sunk.with("KILL %u", "SI_DEMOTE_I1 %mask, 0").refuted("implicit derivatives");
 }
 
