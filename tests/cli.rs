@@ -199,7 +199,7 @@ fn mistakes_in_rules_and_costs_are_located() {
         format!("(rule mine \"doc\"\n  (load ?s ?w ?h) => (part (read ?s ?w ?h) ?w ?h)\n  {clauses})\n")
     };
     for (text, parts) in [
-        (rule("(on global) (if (redable ?w ?h))"), ["my.rules:3:21", "did you mean `readable`?"]),
+        (rule("(on global) (if (redable ?w ?h))"), ["my.rules:3:20", "did you mean `readable`?"]),
         (rule("(on global) (if (readable ?w ?there))"), ["my.rules:3:32", "bound neither"]),
         (rule("(on global) (if (readable ?h ?w))"), ["my.rules:3:29", "expected lanes"]),
         (rule("(on globl)"), ["my.rules:3:7", "did you mean `global`?"]),

@@ -10,7 +10,10 @@ use std::path::{Path, PathBuf};
 use egmerge::Options;
 use egmerge::check::{Verdict, check};
 use egmerge::report::{self, Alternative, Report, Request};
+use egmerge::soundness::Recipe;
 use llvm_tools::Scratch;
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::TestRunner;
 use rayon::prelude::*;
 
 struct Case {
@@ -146,4 +149,27 @@ fn every_dump_fits_the_schema_and_every_egraph_loads() {
     assert_eq!(valid.code, Some(0), "{}", valid.stderr);
     scratch.write("wrong.json", r#"{"format": 1, "file": "in.mir", "functions": [{"name": "f"}]}"#);
     validate("-i wrong.json").says(1, "is a required property");
+}
+
+#[test]
+fn generated_functions_render_in_every_form_and_their_alternatives_are_proved() {
+    let mut runner = TestRunner::deterministic();
+    let mut picked = 0;
+    for _ in 0..150 {
+        let text = Recipe::strategy().new_tree(&mut runner).unwrap().current().to_mir();
+        let case = Case { name: text.clone(), text, options: Options::default() };
+        let (plain, report) = case.explore(None);
+        assert_eq!(plain, egmerge::optimize(&case.text, &case.options).unwrap().text);
+        let forms =
+            [report.html(), report::explain(&report, &case.text, None).unwrap(), report.dot(&case.options.rules)];
+        for group in report.functions.iter().flat_map(|function| &function.groups).filter(|group| !group.is_alone()) {
+            assert!(forms.iter().all(|form| form.contains(&group.id)), "{}", case.text);
+        }
+        for plan in alternatives(&report).filter(|plan| !plan.chosen) {
+            case.try_plan(plan);
+            picked += 1;
+        }
+    }
+    println!("{picked} picks");
+    assert!(picked >= 100, "{picked}");
 }

@@ -28,7 +28,7 @@ pub(super) fn rules(file: &str, text: &str) -> Parsed<Vec<Rule>> {
     // The slice reader recounts lines for every position, which is quadratic.
     for datum in lexpr::Parser::from_reader(content.as_bytes()).datum_iter() {
         let datum = datum.map_err(|error| {
-            let at = error.location().map(|at| source.offset(at.line(), at.column().saturating_sub(1)));
+            let at = error.location().map(|at| source.offset(at.line(), at.column(), 1));
             let message = error.to_string();
             Diagnostic::error(at.map(|at| Span::new(at, at)), message.split(" at line").next().unwrap_or_default())
         })?;
@@ -59,15 +59,19 @@ struct SourceText<'t> {
 }
 
 impl SourceText<'_> {
-    fn offset(&self, line: usize, column: usize) -> usize {
+    /// The byte at a position of the reader, which has read `ahead` bytes past it.
+    fn offset(&self, line: usize, column: usize, ahead: usize) -> usize {
         let line = line.clamp(1, self.lines.number(self.text.len() as u32));
         let at = self.lines.span(line).start as usize + column + if line == 1 { self.skipped } else { 0 };
-        self.text.floor_char_boundary(at)
+        self.text.floor_char_boundary(at.saturating_sub(ahead))
     }
 
     fn span(&self, datum: Ref) -> Span {
         let (start, end) = (datum.span().start(), datum.span().end());
-        Span::new(self.offset(start.line(), start.column()), self.offset(end.line(), end.column()))
+        // Only a bare word needs a look at what follows it.
+        let is_word = datum.is_symbol() || datum.is_number();
+        let start = self.offset(start.line(), start.column(), 1);
+        Span::new(start, self.offset(end.line(), end.column(), usize::from(is_word)).max(start))
     }
 
     fn error(&self, datum: Ref, message: impl Into<String>) -> Diagnostic {

@@ -78,6 +78,7 @@ struct Demand {
     last_binding: Option<u32>,
 }
 
+const FALLBACK_WIDTH: usize = 8;
 const NEVER: u64 = u64::MAX >> 16;
 
 impl Problem {
@@ -105,6 +106,8 @@ impl Problem {
                 }
                 next.extend(promise.map(|promise| State { cost: state.cost + promise.cost, ..state }));
             }
+            // Once the proof of optimality is lost, a wide search is no longer worth its time.
+            let width = if is_optimal { width } else { width.min(FALLBACK_WIDTH) };
             is_optimal &= prune(&mut next, &mut states, &demands, index as u32, width.max(1));
         }
         let best = states.into_iter().min_by_key(|state| state.cost)?;
