@@ -5,8 +5,8 @@
 use rayon::prelude::*;
 
 use crate::diagnostic::{Diagnostic, Span};
-use crate::isa::{Access, Code, Field, ImageKind, RegClass, TypedFormat, UnknownLayout, defect};
-use crate::mir::{Function, InstId, Module, Operand, OperandFlags, OperandKind};
+use crate::isa::{Access, Code, RegClass, TypedFormat, UnknownLayout, defect};
+use crate::mir::{Function, InstId, Module, Operand, OperandKind};
 use crate::target::TargetRequest;
 
 /// An error for each ill-formed instruction of a MIR text, in text order, and a warning for each
@@ -45,25 +45,10 @@ pub(crate) fn fault(code: &Code, inst: InstId) -> Option<String> {
     let function = code.function;
     missing_subregister(function, inst).or_else(|| match (function.opcode(inst), Access::decode(code, inst)) {
         (opcode, Some(_)) if has_misplaced_d16(function, inst) => Some(format!("{opcode} has no D16 form")),
-        (_, Some(Ok(access))) => defect(code, &access).or_else(|| flag_fault(code, &access)),
+        (_, Some(Ok(access))) => defect(code, &access),
         ("COPY" | "REG_SEQUENCE", None) => copy_fault(function, inst),
         _ => None,
     })
-}
-
-fn flag_fault(code: &Code, access: &Access) -> Option<String> {
-    let opcode = code.function.opcode(access.inst);
-    let dmask = access.immediate(Field::Dmask).unwrap_or(0);
-    let is_early = code.function.defs(access.inst).iter().all(|def| def.flags.has(OperandFlags::EARLY_CLOBBER));
-    if !(0..16).contains(&dmask) {
-        Some(format!("dmask {dmask} has more than four bits"))
-    } else if access.form.image == Some(ImageKind::Gather) && dmask.count_ones() != 1 {
-        Some(format!("{opcode} takes exactly one dmask bit, but dmask is {dmask}"))
-    } else if opcode.ends_with("_ec") && !is_early {
-        Some(format!("the result of {opcode} must be `early-clobber`"))
-    } else {
-        None
-    }
 }
 
 /// Opcodes without D16 have one operand less than the others, so the flag shows as an extra one.

@@ -30,21 +30,12 @@ struct Case {
 
 impl Case {
     fn read(path: &Path) -> Self {
-        let mut case = Self { text: std::fs::read_to_string(path).unwrap(), options: Options::default() };
-        let flags: String = case.header("options").collect();
-        let mut options = support::options(case.header("cpu").next().expect("a cpu line"));
-        options.target.features = case.header("mattr").collect();
-        options.target.relaxed_bounds = flags.contains("--relaxed-bounds");
-        options.no_overfetch = flags.contains("--no-overfetch");
-        case.options = options;
-        case
+        let text = std::fs::read_to_string(path).unwrap();
+        Self { options: support::corpus_options(&text), text }
     }
 
     fn header(&self, key: &str) -> impl Iterator<Item = &str> {
-        self.text
-            .lines()
-            .map_while(|line| line.strip_prefix("# "))
-            .filter_map(move |line| line.strip_prefix(key)?.strip_prefix(": "))
+        support::header(&self.text, key)
     }
 
     fn optimize(&self, text: &str) -> Optimized {
@@ -133,12 +124,7 @@ fn nothing_changes_without_rules(paths: &[PathBuf]) {
 }
 
 fn main() {
-    let entries = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus")).unwrap();
-    let mut paths: Vec<PathBuf> = entries
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| path.extension().is_some_and(|extension| extension == "mir"))
-        .collect();
-    paths.sort();
+    let paths = support::corpus_paths();
     let trial = |name: &str, test: Box<dyn FnOnce() + Send>| {
         Trial::test(name, move || {
             test();

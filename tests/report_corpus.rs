@@ -5,7 +5,7 @@ mod llvm_tools;
 mod support;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use egmerge::Options;
 use egmerge::check::{Verdict, check};
@@ -25,16 +25,9 @@ struct Case {
 fn corpus() -> Vec<Case> {
     let case = |path: PathBuf| {
         let text = std::fs::read_to_string(&path).unwrap();
-        let header = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default();
-        let mut options = support::options(header("# cpu: "));
-        options.target.features = header("# mattr: ").into();
-        options.target.relaxed_bounds = header("# options: ").contains("--relaxed-bounds");
-        options.no_overfetch = header("# options: ").contains("--no-overfetch");
-        Case { name: path.display().to_string(), text, options }
+        Case { name: path.display().to_string(), options: support::corpus_options(&text), text }
     };
-    let entries = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus")).unwrap();
-    let paths = entries.map(|entry| entry.unwrap().path());
-    paths.filter(|path| path.extension().is_some_and(|extension| extension == "mir")).map(case).collect()
+    support::corpus_paths().into_iter().map(case).collect()
 }
 
 impl Case {

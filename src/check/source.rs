@@ -56,6 +56,12 @@ impl<'a> Side<'a> {
                 None if operand.flags.has(OperandFlags::TIED) && !operand.is_def() => {
                     operands.push((Field::Data, operand))
                 }
+                // On gfx90a, the tuple that keeps an image's single address in an even register.
+                None if !operand.is_def()
+                    && operand.reg().is_some()
+                    && operands
+                        .iter()
+                        .any(|(field, address)| *field == Field::VAddr && address.reg() == operand.reg()) => {}
                 _ => return Ok(None),
             }
         }

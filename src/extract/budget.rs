@@ -67,6 +67,16 @@ impl RegisterPrices {
         ((before[end.max(start + 1) as usize] - before[start as usize]) / PRICE_SCALE).min(MAX_RENT)
     }
 
+    /// The mean of these and the `higher` prices, unless those forbid.
+    pub(super) fn halfway_to(&self, higher: &Self) -> Option<Self> {
+        let mean = |file: usize| {
+            let low = self.before[file].iter().chain(std::iter::repeat(&0));
+            higher.before[file].iter().zip(low).map(|(high, low)| high.midpoint(*low)).collect()
+        };
+        let step = PRICE_STEPS.get(higher.round.checked_sub(1)?)?;
+        (*step != FORBIDDING).then(|| Self { round: higher.round, before: [0, 1].map(mean) })
+    }
+
     /// The prices for another round, or `None` if `forecast` is within budget.
     pub(super) fn after(&self, forecast: &Forecast) -> Option<Self> {
         let over = [0, 1].map(|file| {
@@ -105,6 +115,11 @@ pub struct Forecast {
 }
 
 impl Forecast {
+    /// The SGPRs of the budget that are never used.
+    pub(super) fn spare_sgprs(&self) -> i32 {
+        self.budget[0] - self.live[0].iter().copied().max().unwrap_or(0)
+    }
+
     /// Adds what `plan` holds and frees to the input's pressure.
     pub fn new(facts: &Facts, plan: &Plan, costs: &CostTable, restraint: Restraint) -> Self {
         let pressure = facts.pressure();

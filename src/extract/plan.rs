@@ -12,6 +12,10 @@ use crate::mir::InstId;
 /// A function with more accesses saturates anew in each round, rather than hold all its e-graphs.
 const KEEP_GRAPHS_UP_TO: usize = 1024;
 
+/// How often prices are halved back, while at least so many SGPRs of the budget are unused.
+const MAX_BISECTIONS: usize = 3;
+const WORTH_BISECTING: i32 = 16;
+
 /// What extraction works with.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings<'o> {
@@ -72,15 +76,35 @@ pub fn plan<'a>(facts: &'a Facts<'a>, settings: &Settings, chooser: &mut dyn Cho
         _ => RegisterPrices::default(),
     };
     let mut explored = FxHashMap::default();
-    loop {
+    // A plan, and the prices to try next if it is over budget, or else the registers that it spares.
+    let mut attempt = |prices: RegisterPrices| {
         let plan = plan_round(facts, settings, &prices, chooser, &mut explored);
         let can_retreat = plan.groups.iter().flatten().any(Planned::is_optional);
-        let forecast = can_retreat.then(|| Forecast::new(facts, &plan, settings.costs, settings.restraint));
-        match forecast.and_then(|forecast| prices.after(&forecast)) {
-            Some(higher) => prices = higher,
-            None => return Plan { prices, ..plan },
+        let forecast =
+            (can_retreat || prices.are_set()).then(|| Forecast::new(facts, &plan, settings.costs, settings.restraint));
+        let higher = forecast.as_ref().and_then(|forecast| prices.after(forecast));
+        (Plan { prices, ..plan }, higher, forecast.map_or(0, |forecast| forecast.spare_sgprs()))
+    };
+    let mut too_low = None;
+    let (mut best, mut spare) = loop {
+        match attempt(prices) {
+            (over, Some(higher), _) => (too_low, prices) = (Some(over.prices), higher),
+            (within, None, spare) => break (within, spare),
+        }
+    };
+    // Similar merges give way at similar prices, so a step can overshoot by far.
+    for _ in 0..MAX_BISECTIONS {
+        let Some(middle) =
+            too_low.as_ref().filter(|_| spare >= WORTH_BISECTING).and_then(|low| low.halfway_to(&best.prices))
+        else {
+            break;
+        };
+        match attempt(middle) {
+            (over, Some(_), _) => too_low = Some(over.prices),
+            (within, None, less) => (best, spare) = (within, less),
         }
     }
+    best
 }
 
 /// Plans a function once, at these register prices.

@@ -1,6 +1,7 @@
 //! Memory instructions that no hardware can run as written.
 
 use super::{Access, Code, Dialect, Family, Field, ImageKind, Lanes, RegClass};
+use crate::mir::OperandFlags;
 use crate::target::{Features, Target};
 
 /// What is wrong with `access`, if anything. Much of this passes llc's verifier.
@@ -14,6 +15,9 @@ pub fn defect(code: &Code, access: &Access) -> Option<String> {
         let offsets: Vec<String> =
             access.operands(Field::Offset).map(|operand| function.slice(operand.span).into()).collect();
         return Some(format!("offset {} is out of range for {opcode} on {}", offsets.join(", "), target.cpu.name));
+    }
+    if let Some(defect) = flag_defect(code, access) {
+        return Some(defect);
     }
     let mut registers = form.packing(target).registers(access.lanes);
     if let Some(kind) = form.image {
@@ -38,6 +42,21 @@ pub fn defect(code: &Code, access: &Access) -> Option<String> {
         .find(|&found| found != expected)?;
     (form.family != Family::Generic)
         .then(|| format!("{opcode} moves {expected} dwords, but its data register has {found}"))
+}
+
+fn flag_defect(code: &Code, access: &Access) -> Option<String> {
+    let opcode = code.function.opcode(access.inst);
+    let dmask = access.immediate(Field::Dmask).unwrap_or(0);
+    let is_early = code.function.defs(access.inst).iter().all(|def| def.flags.has(OperandFlags::EARLY_CLOBBER));
+    if !(0..16).contains(&dmask) {
+        Some(format!("dmask {dmask} has more than four bits"))
+    } else if access.form.image == Some(ImageKind::Gather) && dmask.count_ones() != 1 {
+        Some(format!("{opcode} takes exactly one dmask bit, but dmask is {dmask}"))
+    } else if opcode.ends_with("_ec") && !is_early {
+        Some(format!("the result of {opcode} must be `early-clobber`"))
+    } else {
+        None
+    }
 }
 
 fn has_opcode(access: &Access, opcode: &str, target: &Target) -> bool {

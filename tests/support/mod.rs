@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
 use std::io::{Seek, Write};
+use std::path::PathBuf;
 use std::process::{Command, Output};
 
 use egmerge::Options;
@@ -10,6 +11,32 @@ use egmerge::target::TargetRequest;
 
 pub fn options(cpu: &str) -> Options {
     Options { target: TargetRequest::cpu(cpu), ..Options::default() }
+}
+
+/// The values of `# KEY:` in the header of a corpus file.
+pub fn header<'t>(text: &'t str, key: &str) -> impl Iterator<Item = &'t str> {
+    text.lines()
+        .map_while(|line| line.strip_prefix("# "))
+        .filter_map(move |line| line.strip_prefix(key)?.strip_prefix(": "))
+}
+
+/// The options that the header of a corpus file asks for.
+pub fn corpus_options(text: &str) -> Options {
+    let flags: String = header(text, "options").collect();
+    let mut options = options(header(text, "cpu").next().expect("a cpu line"));
+    options.target.features = header(text, "mattr").collect();
+    options.target.relaxed_bounds = flags.contains("--relaxed-bounds");
+    options.no_overfetch = flags.contains("--no-overfetch");
+    options
+}
+
+/// The files of `corpus/`, by name.
+pub fn corpus_paths() -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/corpus")).unwrap();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "mir"));
+    paths.sort();
+    paths
 }
 
 /// Runs `program` on `input`. A missing program fails the test.
