@@ -203,7 +203,7 @@ fn mistakes_in_rules_and_costs_are_located() {
         (rule("(on global) (if (readable ?w ?there))"), ["my.rules:3:32", "bound neither"]),
         (rule("(on global) (if (readable ?h ?w))"), ["my.rules:3:29", "expected lanes"]),
         (rule("(on globl)"), ["my.rules:3:7", "did you mean `global`?"]),
-        (rule("(on global"), ["my.rules:", "EOF"]),
+        (rule("(on global"), ["my.rules:1:1", "never closed"]),
         (rule("(on global)").replace("mine", "scalar-merge"), ["my.rules:1:7", "already has a rule"]),
     ] {
         fs::write(folder.path().join("my.rules"), text).unwrap();

@@ -32,12 +32,7 @@ fn is_proved(found: &Counterexample) -> bool {
 
 fn corpus_case(name: &str) -> (String, TargetRequest) {
     let text = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("corpus/{name}.mir"))).unwrap();
-    let header = |key| text.lines().find_map(|line| line.strip_prefix(key)).map(String::from);
-    let target = TargetRequest {
-        cpu: header("# cpu: "),
-        features: header("# mattr: ").unwrap_or_default(),
-        ..Default::default()
-    };
+    let target = support::corpus_options(&text).target;
     (text, target)
 }
 

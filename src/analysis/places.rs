@@ -13,7 +13,7 @@ use crate::mir::{BlockId, Point};
 
 /// Loads further apart than this many instructions get places of their own, so that the
 /// extractor can leave the later ones late.
-const CLUSTER_GAP: u32 = 48;
+const CLUSTER_GAP: u32 = 64;
 /// How many places are tried in each direction, besides the first.
 const NEAREST: usize = 3;
 
@@ -39,11 +39,19 @@ impl Scope<'_, '_> {
                 group.role != Role::Store
                     && !previous.has_status()
                     && (group.source.form.family.is_scalar() || facts.exec.same(facts.function(), from, to))
-                    && [&facts.events.writes, &facts.events.m0_writes]
-                        .iter()
-                        .all(|list| within(list, from.next, to.next).is_empty())
+                    && [
+                        if site.is_invariant && previous.is_invariant {
+                            &facts.events.walls
+                        } else {
+                            &facts.events.writes
+                        },
+                        &facts.events.m0_writes,
+                    ]
+                    .iter()
+                    .all(|list| within(list, from.next, to.next).is_empty())
                     && !self.is_far(from, to)
-                    && slots.last().is_some_and(|&slot| self.addressing(wide, slot).is_some())
+                    && (site.register_offset() == previous.register_offset()
+                        || slots.last().is_some_and(|&slot| self.addressing(wide, slot).is_some()))
             });
             if !follows {
                 slots.push(site.here);
@@ -65,6 +73,12 @@ impl Scope<'_, '_> {
     pub fn places_in_block(&self, wide: Lanes, site: &Site) -> Places {
         let slots = self.slots(wide, site.here.block);
         let (above, below) = slots.split_at(slots.partition_point(|&slot| slot <= site.here));
+        // Invariant scalar loads can always meet above, unless their base is computed late.
+        let never_sinks = site.is_invariant
+            && self.group.source.form.family.is_scalar()
+            && site.register_offset() == 0
+            && self.facts.events.walls.is_empty();
+        let below = if never_sinks && self.group.sites.iter().all(|other| other.is_invariant) { &[] } else { below };
         let first = above.first().filter(|_| above.len() > NEAREST + 1);
         let places = first
             .into_iter()

@@ -28,6 +28,14 @@ pub struct Footing {
     moved: Vec<(usize, Point)>,
 }
 
+impl Footing {
+    /// Whether the e-graphs are the same. Only which of their instructions have their operands
+    /// ready depends on what has moved.
+    pub fn has_the_loads_of(&self, other: &Self) -> bool {
+        self.loads == other.loads
+    }
+}
+
 impl Schedule {
     /// What `group` stands on. While that stays the same, so do its alternatives.
     pub fn footing(&self, facts: &Facts, group: &Group) -> Footing {

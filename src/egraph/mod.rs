@@ -10,6 +10,7 @@ mod language;
 mod parse;
 mod rule;
 mod saturate;
+mod sexpr;
 
 pub use generators::GENERATORS;
 pub use guards::{BOUNDS_GUARD, GUARDS};

@@ -81,6 +81,8 @@ impl Arguments<'_> {
 pub(super) struct Call<F: 'static> {
     pub builtin: &'static Builtin<F>,
     pub arguments: SmallVec<[usize; 3]>,
+    /// The slot of the argument that is bound last.
+    pub last_variable: usize,
 }
 
 /// One conditional rewrite.

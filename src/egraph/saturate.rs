@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::generators::Values;
-use super::rule::{Arguments, Binding};
+use super::guards::Guard;
+use super::rule::{Arguments, Binding, Call};
 use super::{BOUNDS_GUARD, Node, Rule, RuleSet, Unit};
 use crate::analysis::{Refusal, Role, Scope};
 use crate::isa::Lanes;
@@ -210,6 +211,18 @@ impl<'r, 's, 'a> Saturation<'r, 's, 'a> {
 
     /// Tries every combination of the generators from number `next` on.
     fn generate(&mut self, found: Match, next: usize, slots: &mut Slots) {
+        // A guard runs as soon as its arguments are known. A near miss should name them all.
+        let level = |guard: &Call<Guard>| match self.record_near_misses {
+            true => found.rule.generators.len(),
+            false => found.rule.generators.iter().take_while(|(slot, _)| *slot <= guard.last_variable).count(),
+        };
+        let mut due = found.rule.guards.iter().filter(|guard| level(guard) == next);
+        let refusal = |call: &Call<Guard>| {
+            (call.builtin.run)(self.scope, Arguments { indices: &call.arguments, bindings: &slots.values }).err()
+        };
+        if let Some((guard, refusal)) = due.find_map(|call| Some((call.builtin.name, refusal(call)?))) {
+            return self.refuse(found, guard, refusal, &slots.values);
+        }
         let Some((slot, call)) = found.rule.generators.get(next) else { return self.apply(found, slots) };
         let mut values = Values::new();
         (call.builtin.run.1)(self.scope, Arguments { indices: &call.arguments, bindings: &slots.values }, &mut values);
@@ -220,13 +233,6 @@ impl<'r, 's, 'a> Saturation<'r, 's, 'a> {
     }
 
     fn apply(&mut self, found: Match, slots: &mut Slots) {
-        for call in &found.rule.guards {
-            if let Err(refusal) =
-                (call.builtin.run)(self.scope, Arguments { indices: &call.arguments, bindings: &slots.values })
-            {
-                return self.refuse(found, call.builtin.name, refusal, &slots.values);
-            }
-        }
         let graph = &mut self.out.graph;
         let mut ids = SmallVec::<[Id; 12]>::new();
         for term in found.rule.result.iter() {

@@ -74,7 +74,7 @@ pub(super) fn collect(scope: &Scope, saturated: &Saturated, costs: &CostTable) -
     let pricer = Pricer { scope, costs };
     let mut candidates =
         vec![Candidate { instruction: None, serves: SmallVec::new(), terms: Terms::default() }; group.sites.len()];
-    let mut offered: IndexMap<Id, SmallVec<[Serve; 2]>, FxBuildHasher> = IndexMap::default();
+    let mut offered: IndexMap<(Id, Unit), SmallVec<[Serve; 2]>, FxBuildHasher> = IndexMap::default();
     for (index, piece) in group.pieces.iter().enumerate() {
         candidates[piece.site].serves.push(Serve {
             piece: index,
@@ -129,8 +129,9 @@ impl<'c, 's, 'a> Choice<'c, 's, 'a> {
     }
 }
 
-/// The instructions that an e-class is a part of, with the lanes taken and the rule.
-fn parts(saturated: &Saturated, root: Id) -> impl Iterator<Item = (Id, Lanes, Option<usize>)> {
+/// The instructions that an e-class is a part of, each with the unit that must run it, the lanes
+/// taken and the rule.
+fn parts(saturated: &Saturated, root: Id) -> impl Iterator<Item = ((Id, Unit), Lanes, Option<usize>)> {
     saturated.graph[root].nodes.iter().flat_map(move |node| {
         let (nodes, unit) = match node {
             Node::FirstLane([value]) => (saturated.graph[*value].nodes.as_slice(), Unit::Vector),
@@ -138,10 +139,8 @@ fn parts(saturated: &Saturated, root: Id) -> impl Iterator<Item = (Id, Lanes, Op
         };
         nodes.iter().filter_map(move |inner| {
             let &Node::Part([instruction, lanes, _]) = inner else { return None };
-            let (Node::Lanes(taken), (found, ..)) = (saturated.only(lanes), operands(saturated, instruction)?) else {
-                return None;
-            };
-            (found == unit).then(|| (instruction, taken, saturated.origin(node)))
+            let Node::Lanes(taken) = saturated.only(lanes) else { return None };
+            Some(((instruction, unit), taken, saturated.origin(node)))
         })
     })
 }
@@ -160,12 +159,17 @@ fn operands(saturated: &Saturated, instruction: Id) -> Option<(Unit, Lanes, Poin
 }
 
 /// The candidate for an instruction's e-class, unless it cannot be written down.
-fn candidate(scope: &Scope, saturated: &Saturated, class: Id, mut serves: SmallVec<[Serve; 2]>) -> Option<Candidate> {
+fn candidate(
+    scope: &Scope,
+    saturated: &Saturated,
+    (class, needed): (Id, Unit),
+    mut serves: SmallVec<[Serve; 2]>,
+) -> Option<Candidate> {
     let group = scope.group;
     let (unit, lanes, place, role) = operands(saturated, class)?;
     let site = |serve: &Serve| group.site_of(&group.pieces[serve.piece]);
     serves.retain(|serve| lanes.contains(serve.taken) && scope.can_stand_in(site(serve), place));
-    let has_unit = unit == Unit::Own || group.source.form.family == Family::Generic;
+    let has_unit = unit == needed && (unit == Unit::Own || group.source.form.family == Family::Generic);
     // A write needs data for each of its lanes, once.
     let is_filled = || {
         let mut taken: SmallVec<[Lanes; 4]> = serves.iter().map(|serve| serve.taken).collect();

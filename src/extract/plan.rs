@@ -149,13 +149,15 @@ fn plan_round<'a>(
             let first = group.sites[0].access.inst;
             let footing = (group.role == Role::Load && facts.sites.len() <= KEEP_GRAPHS_UP_TO)
                 .then(|| plan.schedule.footing(facts, &group));
-            let (saturated, candidates) = match footing
-                .as_ref()
-                .and_then(|footing| explored.remove(&first).filter(|old| old.footing == *footing))
-            {
-                Some(old) => (old.saturated, old.candidates),
-                None => explore(&scope, settings, chooser.explores()),
-            };
+            let (saturated, candidates) =
+                match footing.as_ref().and_then(|footing| Some((footing, explored.remove(&first)?))) {
+                    Some((footing, old)) if old.footing == *footing => (old.saturated, old.candidates),
+                    Some((footing, old)) if old.footing.has_the_loads_of(footing) => {
+                        let candidates = collect(&scope, &old.saturated, settings.costs);
+                        (old.saturated, candidates)
+                    }
+                    _ => explore(&scope, settings, chooser.explores()),
+                };
             let choice = Choice::new(&scope, &saturated, candidates, settings.costs, prices);
             let cover = debug_span!("cover", candidates = choice.candidates.len()).in_scope(|| chooser.choose(&choice));
             let (planned, candidates) = (choice.planned(&cover, &group.sites), choice.candidates);

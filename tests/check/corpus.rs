@@ -1,13 +1,12 @@
 //! The corpus against itself, against llc's reprint, and against both optimizers' output.
 
 use std::fs;
-use std::path::Path;
 
 use egmerge::check::Verdict;
 use egmerge::target::TargetRequest;
 use rayon::prelude::*;
 
-use crate::support::stdout;
+use crate::support::{corpus_options, corpus_paths, stdout};
 use crate::{optimized, verdict};
 
 /// The cases that LLVM 22's pass miscompiles, and what the message must say.
@@ -40,22 +39,11 @@ pub struct Case {
 }
 
 pub fn cases() -> Vec<Case> {
-    let files = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus")).unwrap();
-    let paths = files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|end| end == "mir"));
-    let mut cases: Vec<Case> = paths
-        .map(|path| {
-            let text = fs::read_to_string(&path).unwrap();
-            let header = |key| text.lines().find_map(|line| line.strip_prefix(key)).map(String::from);
-            let request = TargetRequest {
-                cpu: header("# cpu: "),
-                features: header("# mattr: ").unwrap_or_default(),
-                relaxed_bounds: header("# options: ").is_some_and(|flags| flags.contains("--relaxed-bounds")),
-                ..Default::default()
-            };
-            Case { name: path.file_stem().unwrap().to_string_lossy().into(), text, request }
-        })
-        .collect();
-    cases.sort_by(|a, b| a.name.cmp(&b.name));
+    let case = |path: std::path::PathBuf| {
+        let text = fs::read_to_string(&path).unwrap();
+        Case { name: path.file_stem().unwrap().to_string_lossy().into(), request: corpus_options(&text).target, text }
+    };
+    let cases: Vec<Case> = corpus_paths().into_iter().map(case).collect();
     assert!(cases.len() > 100);
     cases
 }
