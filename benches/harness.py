@@ -94,12 +94,13 @@ class Seconds(NamedTuple):
 
 
 def seconds(command: Command, runs: int) -> Seconds:
-    """The shortest times of the whole process."""
+    """The shortest times of the whole process. Its standard output is discarded."""
     words = [str(word) for word in command]
+    discard = (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)
     times = []
     for _ in range(runs):
         start = time.perf_counter()
-        _, status, usage = os.wait4(os.posix_spawnp(words[0], words, os.environ), 0)
+        _, status, usage = os.wait4(os.posix_spawnp(words[0], words, os.environ, file_actions=[discard]), 0)
         times.append(Seconds(time.perf_counter() - start, usage.ru_utime + usage.ru_stime))
         if status:
             sys.exit(f"{' '.join(words)} failed")

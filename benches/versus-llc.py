@@ -34,7 +34,8 @@ Counts = dict[str, Counter[str]]  # by function, then by class
 @dataclass(frozen=True)
 class Result:
     name: str
-    speedup: float
+    speedup: float  # both write to standard output
+    speedup_to_file: float  # both replace a file
     memory_share: float
     rejection: str
     ours: Counts
@@ -65,11 +66,15 @@ def measure(workload: Workload, setup: Setup, scratch: Path) -> Result:
     ours: Command = [setup.egmerge, workload.mir(), "-o", our_output]
     theirs: Command = [*workload.llc, "-run-pass=si-load-store-opt", respelled, "-o", their_output]
     memory_share = peak_kib(ours, scratch) / peak_kib(theirs, scratch)
-    speedup = seconds(theirs, setup.runs).wall / seconds(ours, setup.runs).wall
+    speedups = [
+        seconds([*theirs[:-1], their_target], setup.runs).wall / seconds([*ours[:-1], our_target], setup.runs).wall
+        for their_target, our_target in [("-", "-"), (str(their_output), str(our_output))]
+    ]
 
     relaxed = output([setup.egmerge, "--relaxed-bounds", workload.mir()])
     rejection = "".join(verify(workload, mir) for mir in sorted({our_output.read_text(), relaxed}))
-    return Result(workload.name, speedup, memory_share, rejection, count(relaxed), count(their_output.read_text()))
+    counts = count(relaxed), count(their_output.read_text())
+    return Result(workload.name, speedups[0], speedups[1], memory_share, rejection, *counts)
 
 
 def verify(workload: Workload, optimized: str) -> str:
@@ -95,6 +100,8 @@ def main() -> int:
     print(f"Files: {len(results)}")
     print(f"Speed against llc: {geometric_mean(result.speedup for result in results):.1f}x in the geometric mean,")
     print(f"  {slowest.speedup:.1f}x on the worst, {slowest.name}")
+    to_file = [result.speedup_to_file for result in results]
+    print(f"  replacing a file: {geometric_mean(to_file):.1f}x in the geometric mean, {min(to_file):.1f}x on the worst")
     print(
         f"Peak memory: {geometric_mean(result.memory_share for result in results):.2f} of llc's in the geometric mean,"
     )

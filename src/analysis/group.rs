@@ -56,20 +56,7 @@ pub fn waves<'f, 'a>(facts: &'f Facts<'a>) -> Vec<Wave<'f, 'a>> {
     let mut loads: Vec<Vec<&Site>> = Vec::new();
     for &site in sites.iter().filter(|site| !site.access.form.store) {
         let depth = |atom: &Atom| if let Atom::Reg(reg, _) = atom { depths[reg.index()] } else { 0 };
-        let operands = function
-            .inputs(site.access.inst)
-            .iter()
-            .filter_map(|operand| facts.value(operand, site.here).filter(|_| operand.reg().is_some()))
-            .flatten();
-        let own = facts.sources[site.source]
-            .address
-            .atoms
-            .iter()
-            .copied()
-            .chain(operands)
-            .map(|atom| depth(&atom))
-            .max()
-            .unwrap_or(0);
+        let own = facts.sources[site.source].address.atoms.iter().map(depth).max().unwrap_or(0);
         if let Some(result) = site.result(function) {
             depths[result.index()] = own + 1;
         }

@@ -90,7 +90,9 @@ impl Scope<'_, '_> {
     /// Places in blocks above that of `site` where it meets other accesses within `wide`.
     pub fn dominating_places(&self, wide: Lanes, site: &Site) -> Places {
         let (cfg, block) = (&self.facts.cfg, site.here.block);
-        if !cfg.reducible || self.group.role == Role::Store {
+        let in_one_block =
+            [self.group.sites.first(), self.group.sites.last()].iter().flatten().all(|end| end.here.block == block);
+        if in_one_block || !cfg.reducible || self.group.role == Role::Store {
             return Places::new();
         }
         self.dominating.get((wide, block), || {

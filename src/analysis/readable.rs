@@ -3,6 +3,7 @@
 //! An access is *certain* at a place if it has run, or is bound to, whenever the place is
 //! reached. Only certain accesses testify: one in a branch may be guarded by a null check.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::windows::{covers, merged_runs};
@@ -24,7 +25,7 @@ pub(super) struct Known {
     /// What certain accesses read.
     certain: Vec<(i64, i64)>,
     /// What cannot fault.
-    mapped: Vec<(i64, i64)>,
+    mapped: OnceCell<Vec<(i64, i64)>>,
     /// An offset from the base, and its alignment.
     anchor: (i64, u32),
 }
@@ -43,38 +44,44 @@ impl Scope<'_, '_> {
 
     fn known(&self, place: Point) -> Rc<Known> {
         self.known.get(place, || {
-            let (function, family) = (self.facts.function(), self.group.source.form.family);
-            let kernarg = self.kernarg_bytes();
-            let everywhere = *self
-                .promised_bytes
-                .get_or_init(|| kernarg.or_else(|| self.argument_bytes()).filter(|&bytes| bytes > 0));
-            let (mut certain, mut mapped) = (Vec::new(), Vec::from_iter(everywhere.map(|bytes| (0, bytes))));
-            let mut anchor = (0, if kernarg.is_some() { KERNARG_ALIGN } else { 1 });
+            let mut anchor = (0, if self.kernarg_bytes().is_some() { KERNARG_ALIGN } else { 1 });
+            let mut certain = Vec::with_capacity(self.group.sites.len());
             for site in &self.group.sites {
                 let is_certain = self.is_certain(site, place);
-                let Some(memory) = site.memory(function) else { continue };
-                let promised = family == Family::Scalar && memory.flags.has(MemFlags::DEREFERENCEABLE);
                 if is_certain {
-                    certain.extend(site.lanes.runs());
+                    site.lanes.runs().for_each(|run| certain.push(run));
                 }
-                if is_certain || promised {
-                    mapped.extend(site.lanes.runs());
-                }
-                if (is_certain || (promised && site.here == place)) && memory.align > anchor.1 {
-                    anchor = (site.lanes.start(), memory.align.min(MAX_ALIGN));
+                let align = site.memory(self.facts.function()).map_or(1, |memory| memory.align.min(MAX_ALIGN));
+                if align > anchor.1 && (is_certain || (site.here == place && self.is_promised(site))) {
+                    anchor = (site.lanes.start(), align);
                 }
             }
-            let certain = merged_runs(certain.into_iter());
-            mapped.extend(
-                certain.windows(2).map(|pair| (pair[0].1, pair[1].0)).filter(|(start, end)| end - start < PAGE_BYTES),
-            );
-            if matches!(family, Family::Scalar | Family::Global | Family::Generic) {
-                // An aligned block lies on one page.
-                let down = |offset: i64| offset - (offset - anchor.0).rem_euclid(anchor.1.into());
-                mapped.iter_mut().for_each(|run| *run = (down(run.0), down(run.1 - 1) + i64::from(anchor.1)));
-            }
-            Rc::new(Known { certain, mapped: merged_runs(mapped.into_iter()), anchor })
+            Rc::new(Known { certain: merged_runs(certain), mapped: OnceCell::new(), anchor })
         })
+    }
+
+    /// Whether its bytes exist on every path.
+    fn is_promised(&self, site: &Site) -> bool {
+        self.group.source.form.family == Family::Scalar
+            && site.memory_flags(self.facts.function()).has(MemFlags::DEREFERENCEABLE)
+    }
+
+    fn mapped(&self, Known { certain, anchor, .. }: &Known) -> Vec<(i64, i64)> {
+        let everywhere = *self
+            .promised_bytes
+            .get_or_init(|| self.kernarg_bytes().or_else(|| self.argument_bytes()).filter(|&bytes| bytes > 0));
+        let mut mapped = certain.clone();
+        mapped.extend(everywhere.map(|bytes| (0, bytes)));
+        mapped.extend(self.group.sites.iter().filter(|site| self.is_promised(site)).flat_map(|site| site.lanes.runs()));
+        mapped.extend(
+            certain.windows(2).map(|pair| (pair[0].1, pair[1].0)).filter(|(start, end)| end - start < PAGE_BYTES),
+        );
+        if matches!(self.group.source.form.family, Family::Scalar | Family::Global | Family::Generic) {
+            // An aligned block lies on one page.
+            let down = |offset: i64| offset - (offset - anchor.0).rem_euclid(anchor.1.into());
+            mapped.iter_mut().for_each(|run| *run = (down(run.0), down(run.1 - 1) + i64::from(anchor.1)));
+        }
+        merged_runs(mapped)
     }
 
     /// The physical register whose value on entry is `atom`, and the dword of it.
@@ -133,7 +140,9 @@ impl Scope<'_, '_> {
         let exists = match self.group.source.form.family {
             // Each dword and channel is checked on its own, given a descriptor in use.
             Family::ScalarBuffer | Family::Image => !known.certain.is_empty(),
-            Family::Scalar | Family::Global | Family::Generic | Family::Buffer => covers(&known.mapped, wide),
+            Family::Scalar | Family::Global | Family::Generic | Family::Buffer => {
+                covers(known.mapped.get_or_init(|| self.mapped(&known)), wide)
+            }
             _ => false,
         };
         Refusal::unless(exists, "would read bytes that are not known to exist")

@@ -69,7 +69,7 @@ impl Scope<'_, '_> {
         };
         all.sort_unstable_by_key(|&lanes| (lanes.start(), lanes));
         all.dedup();
-        let touched = merged_runs(self.group.sites.iter().flat_map(|site| site.lanes.runs()));
+        let touched = merged_runs(self.group.sites.iter().flat_map(|site| site.lanes.runs()).collect());
         all.into_iter().map(|lanes| Window { lanes, is_padded: !covers(&touched, lanes) }).collect()
     }
 
@@ -161,10 +161,10 @@ impl Scope<'_, '_> {
 
     /// Drops windows that start at an arbitrary dword of a dense run.
     fn thin_out(&self, ranges: &mut Vec<Lanes>) {
-        let pieces = &self.group.pieces;
+        let (pieces, is_scalar) = (&self.group.pieces, self.group.source.form.family.is_scalar());
         let continues = |before: &Piece, piece: &Piece| {
             let (a, b) = (self.group.site_of(before).here, self.group.site_of(piece).here);
-            let together = if self.group.source.form.family.is_scalar() {
+            let together = if is_scalar {
                 a.block == b.block || pieces.len() > BLOCKS_CUT_RUNS_UP_TO
             } else {
                 a.block == b.block && self.moves_freely(a.min(b), a.max(b))
@@ -185,7 +185,10 @@ impl Scope<'_, '_> {
         ranges.retain(|lanes| {
             let step = VECTOR_BYTES.min(lanes.count().next_power_of_two().into());
             let regular = |&(start, end): &(i64, i64)| {
-                [start, 0].iter().any(|origin| (lanes.start() - origin) % step == 0) || lanes.end() == end
+                // In the middle of a scalar run, two dwords serve nothing that four would not.
+                let is_inner_pair = is_scalar && lanes.count() == 8 && lanes.start() > start && lanes.end() + 4 < end;
+                (!is_inner_pair && [start, 0].iter().any(|origin| (lanes.start() - origin) % step == 0))
+                    || lanes.end() == end
             };
             let keep = runs.get(&lanes.start()).is_none_or(regular) || resumes.contains(&lanes.start());
             if keep && lanes.count() == 64 {
@@ -251,8 +254,7 @@ impl Scope<'_, '_> {
 }
 
 /// Sorted, with touching runs joined.
-pub(super) fn merged_runs(runs: impl Iterator<Item = (i64, i64)>) -> Vec<(i64, i64)> {
-    let mut runs: Vec<_> = runs.collect();
+pub(super) fn merged_runs(mut runs: Vec<(i64, i64)>) -> Vec<(i64, i64)> {
     runs.sort_unstable();
     runs.dedup_by(|next, kept| {
         let joins = next.0 <= kept.1;
@@ -264,7 +266,8 @@ pub(super) fn merged_runs(runs: impl Iterator<Item = (i64, i64)>) -> Vec<(i64, i
 
 /// Whether the result of [`merged_runs`] holds all of `lanes`.
 pub(super) fn covers(runs: &[(i64, i64)], lanes: Lanes) -> bool {
-    lanes
-        .runs()
-        .all(|(start, end)| runs[..runs.partition_point(|run| run.0 <= start)].last().is_some_and(|run| end <= run.1))
+    let holds = |(start, end): (i64, i64)| {
+        runs[..runs.partition_point(|run| run.0 <= start)].last().is_some_and(|run| end <= run.1)
+    };
+    holds((lanes.start(), lanes.end())) || (!matches!(lanes, Lanes::Bytes { .. }) && lanes.runs().all(holds))
 }

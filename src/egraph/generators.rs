@@ -29,7 +29,7 @@ struct Fit {
 
 fn windows(scope: &Scope, arguments: Arguments, out: &mut Values, accept: fn(Fit) -> bool) {
     let (want, group) = (arguments.lanes(0), scope.group);
-    let Some(index) = group.site_index(arguments.place(1)) else { return };
+    let Some(index) = arguments.site_index(1, scope) else { return };
     let site = group.sites[index];
     let narrow = want.count() < 4 && group.source.form.element.is_none() && !matches!(want, Lanes::Channels(_));
     let holds_siblings = |window: &Window| {
@@ -86,7 +86,9 @@ pub static GENERATORS: &[Builtin<Generator>] = &[
         parameters: WANT_HERE,
         doc: "Byte ranges that hold these lanes of the access, but not all of its others.",
         run: Generator(Sort::Lanes, |scope, arguments, out| {
-            windows(scope, arguments, out, |fit| !(fit.whole || fit.pair))
+            if arguments.site(1, scope).is_some_and(|site| site.lanes != arguments.lanes(0)) {
+                windows(scope, arguments, out, |fit| !(fit.whole || fit.pair));
+            }
         }),
     },
     Builtin {

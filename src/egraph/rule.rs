@@ -51,6 +51,8 @@ pub enum Binding {
 pub struct Arguments<'r> {
     pub(super) indices: &'r [usize],
     pub(super) bindings: &'r [Binding],
+    /// The access whose piece was matched, by its index. Most places are its own.
+    pub(super) matched: usize,
 }
 
 macro_rules! accessor {
@@ -72,7 +74,12 @@ impl Arguments<'_> {
 
     /// The access that stands at a place.
     pub(super) fn site<'s, 'a>(self, position: usize, scope: &Scope<'s, 'a>) -> Option<&'s Site<'a>> {
-        Some(scope.group.sites[scope.group.site_index(self.place(position))?])
+        Some(scope.group.sites[self.site_index(position, scope)?])
+    }
+
+    pub(super) fn site_index(self, position: usize, scope: &Scope) -> Option<usize> {
+        let place = self.place(position);
+        if scope.group.sites[self.matched].here == place { Some(self.matched) } else { scope.group.site_index(place) }
     }
 }
 

@@ -211,6 +211,7 @@ impl<'r, 's, 'a> Saturation<'r, 's, 'a> {
 
     /// Tries every combination of the generators from number `next` on.
     fn generate(&mut self, found: Match, next: usize, slots: &mut Slots) {
+        let matched = self.scope.group.pieces[found.piece].site;
         // A guard runs as soon as its arguments are known. A near miss should name them all.
         let level = |guard: &Call<Guard>| match self.record_near_misses {
             true => found.rule.generators.len(),
@@ -218,14 +219,19 @@ impl<'r, 's, 'a> Saturation<'r, 's, 'a> {
         };
         let mut due = found.rule.guards.iter().filter(|guard| level(guard) == next);
         let refusal = |call: &Call<Guard>| {
-            (call.builtin.run)(self.scope, Arguments { indices: &call.arguments, bindings: &slots.values }).err()
+            (call.builtin.run)(self.scope, Arguments { indices: &call.arguments, bindings: &slots.values, matched })
+                .err()
         };
         if let Some((guard, refusal)) = due.find_map(|call| Some((call.builtin.name, refusal(call)?))) {
             return self.refuse(found, guard, refusal, &slots.values);
         }
         let Some((slot, call)) = found.rule.generators.get(next) else { return self.apply(found, slots) };
         let mut values = Values::new();
-        (call.builtin.run.1)(self.scope, Arguments { indices: &call.arguments, bindings: &slots.values }, &mut values);
+        (call.builtin.run.1)(
+            self.scope,
+            Arguments { indices: &call.arguments, bindings: &slots.values, matched },
+            &mut values,
+        );
         for value in values {
             (slots.values[*slot], slots.classes[*slot]) = (value, None);
             self.generate(found, next + 1, slots);

@@ -179,7 +179,9 @@ impl State {
         let mut state = Self { cost: self.cost + offer.cost + serve, promises: SmallVec::new(), ..*self };
         let mut older = self.promises.iter().copied().peekable();
         for &(later, cost) in offer.serves.iter().rev().take_while(|(later, _)| *later > demand) {
-            state.promises.extend(std::iter::from_fn(|| older.next_if(|promise| promise.demand > later)));
+            while let Some(promise) = older.next_if(|promise| promise.demand > later) {
+                state.promises.push(promise);
+            }
             let promise = match (older.next_if(|promise| promise.demand == later), offer.all_or_nothing) {
                 (Some(Promise { bound: true, .. }), true) => return None,
                 (Some(old), false) if old.bound || old.cost <= cost => old,
@@ -220,7 +222,7 @@ fn prune(states: &mut Vec<State>, kept: &mut Vec<State>, demands: &[Demand], don
         let saved = |promise: &Promise| demands[promise.demand as usize].share.saturating_sub(promise.cost);
         state.outlook = state.cost as i64 - state.promises.iter().map(saved).sum::<u64>() as i64;
     }
-    states.sort_by_key(|state| (state.outlook, state.cost));
+    states.sort_by_cached_key(|state| (state.outlook, state.cost));
     for state in states.drain(..) {
         if !kept.iter().any(|better| better.dominates(&state, demands, done)) {
             if kept.len() == width {

@@ -12,9 +12,8 @@ use crate::mir::InstId;
 /// A function with more accesses saturates anew in each round, rather than hold all its e-graphs.
 const KEEP_GRAPHS_UP_TO: usize = 1024;
 
-/// How often prices are halved back, while at least so many SGPRs of the budget are unused.
+/// How often prices are halved back while half of the budget is unused.
 const MAX_BISECTIONS: usize = 3;
-const WORTH_BISECTING: i32 = 16;
 
 /// What extraction works with.
 #[derive(Clone, Copy, Debug)]
@@ -76,32 +75,30 @@ pub fn plan<'a>(facts: &'a Facts<'a>, settings: &Settings, chooser: &mut dyn Cho
         _ => RegisterPrices::default(),
     };
     let mut explored = FxHashMap::default();
-    // A plan, and the prices to try next if it is over budget, or else the registers that it spares.
+    // A plan, the prices to try next if it is over budget, and whether it leaves much unused.
     let mut attempt = |prices: RegisterPrices| {
         let plan = plan_round(facts, settings, &prices, chooser, &mut explored);
         let can_retreat = plan.groups.iter().flatten().any(Planned::is_optional);
         let forecast =
             (can_retreat || prices.are_set()).then(|| Forecast::new(facts, &plan, settings.costs, settings.restraint));
         let higher = forecast.as_ref().and_then(|forecast| prices.after(forecast));
-        (Plan { prices, ..plan }, higher, forecast.map_or(0, |forecast| forecast.spare_sgprs()))
+        (Plan { prices, ..plan }, higher, forecast.is_some_and(|forecast| forecast.is_frugal()))
     };
     let mut too_low = None;
-    let (mut best, mut spare) = loop {
+    let (mut best, mut frugal) = loop {
         match attempt(prices) {
             (over, Some(higher), _) => (too_low, prices) = (Some(over.prices), higher),
-            (within, None, spare) => break (within, spare),
+            (within, None, frugal) => break (within, frugal),
         }
     };
     // Similar merges give way at similar prices, so a step can overshoot by far.
     for _ in 0..MAX_BISECTIONS {
-        let Some(middle) =
-            too_low.as_ref().filter(|_| spare >= WORTH_BISECTING).and_then(|low| low.halfway_to(&best.prices))
-        else {
+        let Some(middle) = too_low.as_ref().filter(|_| frugal).and_then(|low| low.halfway_to(&best.prices)) else {
             break;
         };
         match attempt(middle) {
             (over, Some(_), _) => too_low = Some(over.prices),
-            (within, None, less) => (best, spare) = (within, less),
+            (within, None, still) => (best, frugal) = (within, still),
         }
     }
     best

@@ -76,6 +76,9 @@ impl Lanes {
 
     /// Whether they share a lane.
     pub fn overlaps(self, other: Self) -> bool {
+        if let (Self::Bytes { .. }, Self::Bytes { .. }) = (self, other) {
+            return self.start() < other.end() && other.start() < self.end();
+        }
         self.start() < other.end()
             && other.runs().any(|(start, end)| self.runs().any(|run| run.0 < end && start < run.1))
     }
@@ -92,6 +95,9 @@ impl Lanes {
 
     /// How many lanes come before `lane` in the registers.
     pub fn rank(self, lane: i64) -> Option<u32> {
+        if let Self::Bytes { start, len } = self {
+            return u32::try_from(lane - start).ok().filter(|&rank| rank < len);
+        }
         let mut before = 0;
         for (start, end) in self.runs() {
             if (start..end).contains(&lane) {
