@@ -87,10 +87,6 @@ impl RegisterPrices {
             return None;
         }
         let Some(&step) = PRICE_STEPS.get(self.round) else { return Some(Self::prohibitive()) };
-        // A plan that is far over budget takes several steps at once, since each round takes time.
-        let is_over_by = |percent: &&i32| -100 * forecast.spare_sgprs() > **percent * forecast.budget[0];
-        let skipped = if self.round == 0 { [25, 70].iter().filter(is_over_by).count() } else { 0 };
-        let (step, round) = (step + PRICE_STEPS[1..].iter().take(skipped).sum::<u64>(), self.round + skipped + 1);
         let before = [0, 1].map(|file| {
             let stretches = over[file].chunk_by(bool::eq);
             let each =
@@ -103,7 +99,7 @@ impl RegisterPrices {
             });
             added.zip(self.before[file].iter().chain(std::iter::repeat(&0))).map(|(added, old)| added + old).collect()
         });
-        Some(Self { round, before })
+        Some(Self { round: self.round + 1, before })
     }
 }
 
@@ -121,11 +117,7 @@ pub struct Forecast {
 impl Forecast {
     /// Whether less than half of the SGPR budget is used.
     pub(super) fn is_frugal(&self) -> bool {
-        2 * self.spare_sgprs() > self.budget[0]
-    }
-
-    fn spare_sgprs(&self) -> i32 {
-        self.budget[0] - self.live[0].iter().copied().max().unwrap_or(0)
+        self.live[0].iter().all(|live| 2 * live < self.budget[0])
     }
 
     /// Adds what `plan` holds and frees to the input's pressure.
