@@ -43,7 +43,8 @@ pub struct Group<'f, 'a> {
 /// Accesses whose groups do not depend on each other's values.
 #[derive(Debug)]
 pub struct Wave<'f, 'a> {
-    role: Role,
+    /// What its groups decide.
+    pub role: Role,
     sites: Vec<&'f Site<'a>>,
 }
 

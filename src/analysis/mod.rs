@@ -20,7 +20,7 @@ mod uses;
 mod value;
 mod windows;
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 pub use addressing::{Addressing, OperandSource};
 pub use group::{Group, MAX_GROUP, Role, Wave, waves};
@@ -57,8 +57,8 @@ pub struct Facts<'a> {
     classes: Vec<Option<RegClass>>,
     events: order::Events,
     kernarg: Option<KernargSegment<'a>>,
-    pointers: OnceCell<Pointers<'a>>,
-    pressure: OnceCell<Pressure>,
+    pointers: OnceLock<Pointers<'a>>,
+    pressure: OnceLock<Pressure>,
 }
 
 impl<'a> Facts<'a> {
@@ -77,8 +77,8 @@ impl<'a> Facts<'a> {
             sites: Vec::new(),
             sources: Vec::new(),
             warnings: Vec::new(),
-            pointers: OnceCell::new(),
-            pressure: OnceCell::new(),
+            pointers: OnceLock::new(),
+            pressure: OnceLock::new(),
             code,
             cfg,
             events,

@@ -1,17 +1,22 @@
 //! Deciding a whole function, group by group.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use tracing::debug_span;
 
 use super::candidates::collect;
 use super::{Candidate, Choice, CostTable, Cover, Forecast, Planned, RegisterPrices, Restraint};
-use crate::analysis::{Facts, Footing, Role, Schedule, Scope, waves};
+use crate::analysis::{Facts, Footing, Role, Schedule, Scope, Site, Source, Wave, waves};
 use crate::egraph::{RuleSet, Saturated, saturate};
 use crate::mir::InstId;
 
 /// A function with more accesses saturates anew in each round, rather than hold all its e-graphs.
 const KEEP_GRAPHS_UP_TO: usize = 1024;
 
+/// A wave gets threads if it has this many loads outside its largest group, and then each group
+/// of at least the smallest size is a task.
+const PARALLEL_FROM: usize = 64;
+const SMALLEST_TASK: usize = 4;
 /// How often prices are halved back while half of the budget is unused.
 const MAX_BISECTIONS: usize = 3;
 
@@ -128,6 +133,28 @@ fn explore(scope: &Scope, settings: &Settings, record_near_misses: bool) -> (Sat
     (saturated, candidates)
 }
 
+/// Gets ahead on a wave of loads, whose groups do not depend on each other, if that is worth threads.
+fn explore_in_parallel<'a>(
+    facts: &'a Facts<'a>,
+    schedule: &Schedule,
+    wave: &Wave<'a, 'a>,
+    parts: &[(Source<'a>, Vec<&'a Site<'a>>)],
+    settings: &Settings,
+    record_near_misses: bool,
+) -> Vec<(InstId, Explored)> {
+    let sizes = || parts.iter().map(|(_, sites)| sites.len());
+    if wave.role != Role::Load || sizes().sum::<usize>() - sizes().max().unwrap_or(0) < PARALLEL_FROM {
+        return Vec::new();
+    }
+    let one = |(source, sites): &(Source<'a>, Vec<&'a Site<'a>>)| {
+        let group = wave.group(facts, source.clone(), sites.clone());
+        let (saturated, candidates) =
+            explore(&Scope::new(facts, schedule, &group, settings.overfetch), settings, record_near_misses);
+        (group.sites[0].access.inst, Explored { footing: schedule.footing(facts, &group), saturated, candidates })
+    };
+    parts.par_iter().with_max_len(1).filter(|(_, sites)| sites.len() >= SMALLEST_TASK).map(one).collect()
+}
+
 fn plan_round<'a>(
     facts: &'a Facts<'a>,
     settings: &Settings,
@@ -137,7 +164,11 @@ fn plan_round<'a>(
 ) -> Plan<'a> {
     let mut plan = Plan::default();
     for wave in waves(facts) {
-        for (source, sites) in wave.partition(facts, &plan.schedule) {
+        let parts = wave.partition(facts, &plan.schedule);
+        if !prices.are_set() && facts.sites.len() <= KEEP_GRAPHS_UP_TO {
+            explored.extend(explore_in_parallel(facts, &plan.schedule, &wave, &parts, settings, chooser.explores()));
+        }
+        for (source, sites) in parts {
             let group = wave.group(facts, source, sites);
             let mut scope = Scope::new(facts, &plan.schedule, &group, settings.overfetch);
             if scope.is_inert() && !chooser.explores() {
