@@ -162,25 +162,22 @@ impl Scope<'_, '_> {
     /// Drops windows that start at an arbitrary dword of a dense run.
     fn thin_out(&self, ranges: &mut Vec<Lanes>) {
         let (pieces, is_scalar) = (&self.group.pieces, self.group.source.form.family.is_scalar());
-        let continues = |before: &Piece, piece: &Piece| {
+        let continues = |before: &Piece, piece: &Piece, across_blocks: bool| {
             let (a, b) = (self.group.site_of(before).here, self.group.site_of(piece).here);
-            let together = if is_scalar {
-                a.block == b.block || pieces.len() > BLOCKS_CUT_RUNS_UP_TO
-            } else {
-                a.block == b.block && self.moves_freely(a.min(b), a.max(b))
-            };
-            before.lanes.count() == 4
-                && piece.lanes.count() == 4
-                && before.lanes.end() == piece.lanes.start()
-                && together
+            let adjacent =
+                before.lanes.count() == 4 && piece.lanes.count() == 4 && before.lanes.end() == piece.lanes.start();
+            adjacent && (across_blocks || a.block == b.block) && (is_scalar || self.moves_freely(a.min(b), a.max(b)))
         };
         // For each piece's start, the start and the end of its run.
-        let mut runs = rustc_hash::FxHashMap::default();
-        for run in pieces.chunk_by(continues) {
-            let (start, end) = (run[0].lanes.start(), run[run.len() - 1].lanes.end());
-            runs.insert(start, (start, end));
-            run.iter().for_each(|piece| _ = runs.entry(piece.lanes.start()).or_insert((start, end)));
-        }
+        let [in_block, long] = [false, is_scalar && pieces.len() > BLOCKS_CUT_RUNS_UP_TO].map(|across_blocks| {
+            let mut runs = rustc_hash::FxHashMap::default();
+            for run in pieces.chunk_by(|before, piece| continues(before, piece, across_blocks)) {
+                let (start, end) = (run[0].lanes.start(), run[run.len() - 1].lanes.end());
+                runs.insert(start, (start, end));
+                run.iter().for_each(|piece| _ = runs.entry(piece.lanes.start()).or_insert((start, end)));
+            }
+            runs
+        });
         let mut resumes = rustc_hash::FxHashSet::default();
         ranges.retain(|lanes| {
             let step = VECTOR_BYTES.min(lanes.count().next_power_of_two().into());
@@ -190,7 +187,9 @@ impl Scope<'_, '_> {
                 (!is_inner_pair && [start, 0].iter().any(|origin| (lanes.start() - origin) % step == 0))
                     || lanes.end() == end
             };
-            let keep = runs.get(&lanes.start()).is_none_or(regular) || resumes.contains(&lanes.start());
+            // What one block can merge on its own must stay, in case nothing may be hoisted.
+            let run = in_block.get(&lanes.start()).filter(|run| lanes.end() <= run.1).or(long.get(&lanes.start()));
+            let keep = run.is_none_or(regular) || resumes.contains(&lanes.start());
             if keep && lanes.count() == 64 {
                 resumes.insert(lanes.end());
             }
