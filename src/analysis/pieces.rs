@@ -42,7 +42,7 @@ impl Facts<'_> {
         let whole = Piece { site: index, lanes: site.lanes, register: 0, extension: access.extension, extractor: None };
         let packing = access.form.packing(&self.code.target);
         let registers = packing.registers(site.lanes);
-        let divisible = registers > 1 && !site.has_status() && access.form.image != Some(ImageKind::Gather);
+        let divisible = registers > 1 && !site.access.has_status() && access.form.image != Some(ImageKind::Gather);
         let Some(result) = site.result(self.function()).filter(|_| divisible) else {
             let narrows =
                 access.form.family == Family::Scalar && self.code.target.generation() >= 12 && site.lanes.count() == 4;

@@ -37,7 +37,7 @@ impl Scope<'_, '_> {
             let follows = previous.is_some_and(|previous| {
                 let (from, to) = (previous.here, site.here);
                 group.role != Role::Store
-                    && !previous.has_status()
+                    && !previous.access.has_status()
                     && (group.source.form.family.is_scalar() || facts.exec.same(facts.function(), from, to))
                     && [
                         if site.is_invariant && previous.is_invariant {

@@ -21,9 +21,6 @@ pub enum RegisterFile {
 }
 
 impl RegisterFile {
-    /// Both files, in the order of arrays that are indexed by file.
-    pub const BOTH: [Self; 2] = [Self::Scalar, Self::Vector];
-
     /// The file of a bank.
     pub fn of(bank: Bank) -> Self {
         if bank == Bank::Scalar { Self::Scalar } else { Self::Vector }

@@ -39,7 +39,7 @@ impl Scope<'_, '_> {
             Family::Scalar | Family::ScalarBuffer | Family::Generic => true,
             _ => facts.exec.covers(function, site.here, place),
         };
-        runs && !site.has_status() && facts.is_certain(place, site.here)
+        runs && !site.access.has_status() && facts.is_certain(place, site.here)
     }
 
     fn known(&self, place: Point) -> Rc<Known> {

@@ -73,11 +73,6 @@ impl Site<'_> {
     pub fn result(&self, function: &Function) -> Option<RegId> {
         function.defs(self.access.inst).first()?.reg()
     }
-
-    /// Whether it returns a status dword.
-    pub fn has_status(&self) -> bool {
-        self.access.is_set(Field::Tfe) || self.access.is_set(Field::Lwe)
-    }
 }
 
 const BEHAVIOUR_FLAGS: MemFlags = MemFlags::VOLATILE
@@ -146,7 +141,6 @@ fn exclusion(facts: &Facts, access: &Access) -> Option<&'static str> {
     let is_virtual = |operand| {
         RegClass::of_operand(function, operand).is_some_and(|class| class.bits >= 32 || form.family == Family::Generic)
     };
-    let has_status = access.is_set(Field::Tfe) || access.is_set(Field::Lwe);
     let is_usual = |operand: &Operand| match operand.kind {
         OperandKind::Physical(Physical::Exec | Physical::M0 | Physical::FlatScratch, _) => !operand.is_def(),
         // On gfx90a this keeps a single image address in an even register.
@@ -155,7 +149,7 @@ fn exclusion(facts: &Facts, access: &Access) -> Option<&'static str> {
         {
             form.image.is_some()
         }
-        _ => has_status && operand.flags.has(OperandFlags::TIED),
+        _ => access.has_status() && operand.flags.has(OperandFlags::TIED),
     };
     // Such an operand does not hold the value that others read from its register.
     let is_undef_but_defined = |operand: &Operand| {

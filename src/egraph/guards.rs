@@ -29,8 +29,7 @@ pub static GUARDS: &[Builtin<Guard>] = &[
         parameters: SOURCE,
         doc: "The accesses are neither volatile nor atomic.",
         run: |scope, _| {
-            let ordered = MemFlags::VOLATILE.with(MemFlags::ATOMIC).with(MemFlags::UNKNOWN);
-            Refusal::unless(!scope.group.source.memory_flags.has(ordered), "is volatile or atomic")
+            Refusal::unless(!scope.group.source.memory_flags.has(MemFlags::ORDERED), "is volatile or atomic")
         },
     },
     Builtin {

@@ -79,10 +79,10 @@ pub fn plan<'a>(facts: &'a Facts<'a>, settings: &Settings, chooser: &mut dyn Cho
         _ if facts.sites.len() > KEEP_GRAPHS_UP_TO => RegisterPrices::hurried(),
         _ => RegisterPrices::default(),
     };
-    let mut explored = FxHashMap::default();
+    let (waves, mut explored) = (waves(facts), FxHashMap::default());
     // A plan, the prices to try next if it is over budget, and whether it leaves much unused.
     let mut attempt = |prices: RegisterPrices| {
-        let plan = plan_round(facts, settings, &prices, chooser, &mut explored);
+        let plan = plan_round(facts, &waves, settings, &prices, chooser, &mut explored);
         let can_retreat = plan.groups.iter().flatten().any(Planned::is_optional);
         let forecast =
             (can_retreat || prices.are_set()).then(|| Forecast::new(facts, &plan, settings.costs, settings.restraint));
@@ -116,7 +116,7 @@ pub fn plan_at<'a>(
     prices: &RegisterPrices,
     chooser: &mut dyn Chooser,
 ) -> Plan<'a> {
-    plan_round(facts, settings, prices, chooser, &mut FxHashMap::default())
+    plan_round(facts, &waves(facts), settings, prices, chooser, &mut FxHashMap::default())
 }
 
 /// What is known of a group whatever registers cost.
@@ -157,16 +157,17 @@ fn explore_in_parallel<'a>(
 
 fn plan_round<'a>(
     facts: &'a Facts<'a>,
+    waves: &[Wave<'a, 'a>],
     settings: &Settings,
     prices: &RegisterPrices,
     chooser: &mut dyn Chooser,
     explored: &mut FxHashMap<InstId, Explored>,
 ) -> Plan<'a> {
     let mut plan = Plan::default();
-    for wave in waves(facts) {
+    for wave in waves {
         let parts = wave.partition(facts, &plan.schedule);
         if !prices.are_set() && facts.sites.len() <= KEEP_GRAPHS_UP_TO {
-            explored.extend(explore_in_parallel(facts, &plan.schedule, &wave, &parts, settings, chooser.explores()));
+            explored.extend(explore_in_parallel(facts, &plan.schedule, wave, &parts, settings, chooser.explores()));
         }
         for (source, sites) in parts {
             let group = wave.group(facts, source, sites);

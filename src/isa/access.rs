@@ -113,6 +113,11 @@ impl<'a> Access<'a> {
         self.operands(field).any(|operand| operand.imm() != Some(0))
     }
 
+    /// Whether it returns a status dword.
+    pub fn has_status(&self) -> bool {
+        self.is_set(Field::Tfe) || self.is_set(Field::Lwe)
+    }
+
     /// Its memory operand, if it has exactly one.
     pub fn memory<'f>(&self, function: &'f Function) -> Option<&'f MemOperand> {
         match function.memory(self.inst) {

@@ -100,7 +100,7 @@ fn has_offset(access: &Access, opcode: &str, target: &Target) -> bool {
 fn image_registers(access: &Access, kind: ImageKind, target: &Target) -> u32 {
     let four_values = kind == ImageKind::Gather && !access.form.head.ends_with("_X");
     let lanes = if four_values { Lanes::Channels(0xf) } else { access.lanes };
-    access.form.packing(target).registers(lanes) + u32::from(access.is_set(Field::Tfe) || access.is_set(Field::Lwe))
+    access.form.packing(target).registers(lanes) + u32::from(access.has_status())
 }
 
 fn image_registers_fit(access: &Access, kind: ImageKind, expected: u32, target: &Target) -> bool {

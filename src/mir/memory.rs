@@ -31,6 +31,9 @@ flag_set! {
 }
 
 impl MemFlags {
+    /// The flags with which an access must keep its width and its place among others.
+    pub const ORDERED: Self = Self::VOLATILE.with(Self::ATOMIC).with(Self::UNKNOWN);
+
     /// The flags that stand before `load` or `store`, in the order that LLVM prints them.
     pub const KEYWORDS: [(Self, &str); 6] = [
         (Self::VOLATILE, "volatile"),
@@ -72,7 +75,7 @@ pub struct MemOperand {
 impl MemOperand {
     /// Whether the access must keep its width and its place among other accesses.
     pub fn is_ordered(&self) -> bool {
-        self.flags.has(MemFlags::VOLATILE.with(MemFlags::ATOMIC).with(MemFlags::UNKNOWN))
+        self.flags.has(MemFlags::ORDERED)
     }
 
     pub(super) fn parse(cursor: &mut Cursor) -> Result<Self, Diagnostic> {
