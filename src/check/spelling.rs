@@ -40,7 +40,10 @@ pub(super) fn compare_text(
             (OperandKind::Virtual(was, _), OperandKind::Virtual(is, _)) if old.is_def() => {
                 let types = [first.type_of(was), second.type_of(is)];
                 // The narrower result of an extending load is the low half of the wider one.
-                types[0] == types[1] || (types == ["s16", "s32"] && first.opcode(before).ends_with("EXTLOAD"))
+                types[0] == types[1]
+                    || (types == ["s16", "s32"]
+                        && first.opcode(before).ends_with("EXTLOAD")
+                        && matches!(first.memory(before), [memory] if suits_scalar_unit(memory)))
             }
             (OperandKind::Virtual(..), OperandKind::Virtual(..)) | (OperandKind::Block(_), OperandKind::Block(_)) => {
                 true
@@ -78,6 +81,13 @@ pub(super) fn compare_text(
         return Err(Failure::unknown("a memory operand has a new pointer, offset or alignment"));
     }
     Ok(())
+}
+
+/// Whether a uniform load may be selected as a scalar one, as it is once its result fills a dword.
+fn suits_scalar_unit(memory: &MemOperand) -> bool {
+    let is_unwritten = memory.flags.has(MemFlags::INVARIANT.with(MemFlags::NO_CLOBBER));
+    (matches!(memory.address_space, 4 | 6) || (memory.address_space == 1 && is_unwritten))
+        && memory.size.is_some_and(|size| memory.align >= size)
 }
 
 /// Whether two memory operands agree in their flags, size, address space and ordering.
