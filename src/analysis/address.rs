@@ -100,6 +100,12 @@ impl Facts<'_> {
         }
         let def = self.definition(atom, user)?;
         let is_or = match self.function().opcode(def) {
+            // Selection turns the addition of -17 to -64 into these.
+            "S_SUB_I32" | "V_SUB_U32_e32" | "V_SUB_U32_e64" => {
+                let (base, constant) = self.register_and_constant(atom, def, user)?;
+                let is_minuend = self.atom(self.function().inputs(def).first()?, 0, user)? == base;
+                return (is_minuend && self.is_unclamped(def, 2)).then_some((base, constant.wrapping_neg(), false));
+            }
             "S_OR_B32" | "V_OR_B32_e32" | "V_OR_B32_e64" => true,
             "S_ADD_I32" | "S_ADD_U32" | "V_ADD_U32_e32" | "V_ADD_U32_e64" | "V_ADD_CO_U32_e32" | "V_ADD_CO_U32_e64" => {
                 false
@@ -127,13 +133,16 @@ impl Facts<'_> {
         let mut total = 0;
         for _ in 0..MAX_ADDITIONS {
             let Some((base, constant, exact)) = self.sum(*atom, user) else { break };
-            // Below the base's alignment nothing carries, even if the rest wraps.
-            let safe = if exact { constant } else { constant & self.bits(base, user).low_mask() };
-            (*atom, total) = (base, total + i64::from(safe));
-            if safe != constant {
-                *wrapping = constant - safe;
-                break;
+            if !exact {
+                // Additions that may wrap are one addition to the value that they start from.
+                let constant = self.peel_wrapping(atom, user) as u32;
+                let bits = self.bits(*atom, user);
+                // Below that value's alignment nothing carries, even if the rest wraps.
+                let carrying = constant & !bits.low_mask();
+                *wrapping = if bits.can_add(carrying) { 0 } else { carrying };
+                return total + i64::from(constant - *wrapping);
             }
+            (*atom, total) = (base, total + i64::from(constant));
         }
         total
     }

@@ -16,6 +16,8 @@ pub enum OperandSource {
     Written,
     /// A register built from these dwords.
     Built(Box<[Atom]>),
+    /// The same, with a constant added to the first dword by a new scalar instruction.
+    Sum(Box<[Atom]>, u32),
 }
 
 /// The address operands of a new instruction.
@@ -29,6 +31,13 @@ pub struct Addressing {
     pub added: i64,
     /// What the registers then add to the source's base.
     pub register_offset: i64,
+}
+
+impl Addressing {
+    /// Whether it takes a new addition.
+    pub fn adds(&self) -> bool {
+        self.added != 0 || matches!(self.operands.last(), Some(OperandSource::Sum(..)))
+    }
 }
 
 impl Scope<'_, '_> {
@@ -55,8 +64,9 @@ impl Scope<'_, '_> {
         if !group.source.form.has_width(wide, target) {
             return None;
         }
-        // The base itself lets the additions die, but a constant base would need a new move.
-        let is_constant = group.source.address.atoms.contains(&Atom::Const(0));
+        // The base itself lets the additions die, unless it takes a new move or addition.
+        let is_in_no_register =
+            group.source.address.atoms.contains(&Atom::Const(0)) || group.source.address.wrapping != 0;
         let on_base = || self.on_base(first, place).filter(|_| self.fits(wide, 0));
         let on_template = || {
             templates
@@ -64,7 +74,7 @@ impl Scope<'_, '_> {
                 .filter(|&&index| self.fits(wide, group.sites[index].register_offset()))
                 .find_map(|&index| self.on_template(index, place))
         };
-        let direct = if is_constant || group.sites[first].register_offset() == 0 {
+        let direct = if is_in_no_register || group.sites[first].register_offset() == 0 {
             on_template().or_else(on_base)
         } else {
             on_base().or_else(on_template)
@@ -167,14 +177,18 @@ impl Scope<'_, '_> {
     /// With the source's base, to which the registers add nothing.
     fn on_base(&self, template: usize, place: Point) -> Option<Addressing> {
         let (site, address) = (self.group.sites[template], &self.group.source.address);
-        let mut rest = Some(address.atoms.as_slice()).filter(|_| address.wrapping == 0)?;
+        let can_add = || self.group.source.form.family.is_scalar() && self.facts.is_scc_dead(place);
+        let mut rest = Some(address.atoms.as_slice()).filter(|_| address.wrapping == 0 || can_add())?;
         let operands = if site.is_uniform {
             [self.built(site, rest, place)?].into_iter().collect()
         } else {
             let source = |(operand, value): (&Operand, Option<Value>)| {
                 let value = value?;
                 let base = rest.split_off(..value.len())?;
-                if value.as_slice() == base && self.is_ready(site, operand, place) {
+                // What may wrap is the last operand of a scalar load: its offset, or else its pointer.
+                if address.wrapping != 0 && rest.is_empty() {
+                    self.built(site, base, place).map(|_| OperandSource::Sum(base.into(), address.wrapping))
+                } else if value.as_slice() == base && self.is_ready(site, operand, place) {
                     Some(OperandSource::Written)
                 } else {
                     operand.reg().and_then(|_| self.built(site, base, place))

@@ -74,6 +74,7 @@ impl Facts<'_> {
         let opcode = self.function().opcode(def);
         Some(match opcode.strip_suffix("_e64").or(opcode.strip_suffix("_e32")).unwrap_or(opcode) {
             "S_ADD_I32" | "S_ADD_U32" | "V_ADD_U32" | "V_ADD_CO_U32" if unclamped(2) => bits(0).plus(bits(1)),
+            "S_SUB_I32" | "V_SUB_U32" if unclamped(2) => bits(0).plus(Bits::constant(constant(1)?.wrapping_neg())),
             "S_OR_B32" | "V_OR_B32" => bits(0).plus(bits(1)),
             "S_MUL_I32" | "V_MUL_LO_U32" => bits(0).times(bits(1)),
             "V_MUL_U32_U24" if unclamped(2) => bits(0).low_24().times(bits(1).low_24()),

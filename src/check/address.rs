@@ -29,8 +29,8 @@ pub(super) struct Offsets {
 impl Offsets {
     /// Splits a value of one dword, or of two for [`Sum::Wide`], into a base and a constant.
     pub fn split(&mut self, terms: &mut Terms, sum: Sum, value: Base) -> (Base, i64) {
-        let (mut base, mut offset) = (value, 0i64);
-        while let Some((inner, constant)) = step(terms, sum, base) {
+        let (mut base, mut offset, outside) = (value, 0i64, self.path.len());
+        while let Some((inner, constant)) = step(terms, sum, base).or_else(|| self.regroup(terms, sum, base)) {
             if let Some(&known) = self.known.get(&(sum, base)) {
                 (base, offset) = known;
                 break;
@@ -38,12 +38,35 @@ impl Offsets {
             self.path.push((base, constant));
             base = inner;
         }
-        while let Some((outer, constant)) = self.path.pop() {
+        for (outer, constant) in self.path.drain(outside..).rev() {
             offset = offset.wrapping_add(constant);
             self.known.insert((sum, outer), (base, offset));
         }
         (base, offset)
     }
+
+    /// Spells additions that may wrap as one, less the part of its constant that cannot carry.
+    fn regroup(&mut self, terms: &mut Terms, sum: Sum, [value, high]: Base) -> Option<(Base, i64)> {
+        if sum == Sum::Wrapping || !is_in_range(terms, sum, value) || !matches!(terms.node(value), Node::Op(Op::Add, _))
+        {
+            return None;
+        }
+        let ([root, _], total) = self.split(terms, Sum::Wrapping, [value, ZERO]);
+        let low = total as u32 & below_alignment(terms, root);
+        let rest = terms.constant(total as u32 - low);
+        let inner = if rest == ZERO { root } else { terms.binary(Op::Add, root, rest) };
+        (inner != value).then_some(([inner, high], low.into()))
+    }
+}
+
+/// The low bits of `value` that are all zero, so that nothing added there carries.
+fn below_alignment(terms: &Terms, value: Term) -> u32 {
+    let zeros = terms.bits(value).zeros;
+    (zeros ^ zeros.wrapping_add(1)) & zeros
+}
+
+fn is_in_range(terms: &Terms, sum: Sum, value: Term) -> bool {
+    sum != Sum::NonNegative || terms.bits(value).max <= i32::MAX as u32
 }
 
 /// A 64-bit address as one term and an offset that is too small to overflow in later sums.
@@ -87,7 +110,7 @@ fn wide_step(terms: &mut Terms, low: Term, high: Term) -> Option<(Base, i64)> {
 }
 
 fn narrow_step(terms: &mut Terms, sum: Sum, value: Term) -> Option<(Term, u32)> {
-    if sum == Sum::NonNegative && terms.bits(value).max > i32::MAX as u32 {
+    if !is_in_range(terms, sum, value) {
         return None;
     }
     let as_constant = terms.value_of(value).filter(|_| value != ZERO).map(|constant| (ZERO, constant));
@@ -99,16 +122,14 @@ fn without_addend(terms: &mut Terms, sum: Sum, value: Term) -> Option<(Term, u32
         Node::Op(op @ (Op::Add | Op::AddNoWrap | Op::Or | Op::OrDisjoint), [x, c, _]) => {
             let (constant, bits) = (terms.value_of(c)?, terms.bits(x));
             let exact = match op {
-                Op::Add => sum == Sum::Wrapping || bits.max.checked_add(constant).is_some(),
+                Op::Add => {
+                    sum == Sum::Wrapping
+                        || bits.max.checked_add(constant).is_some()
+                        || constant <= below_alignment(terms, x)
+                }
                 Op::Or => constant & !bits.zeros == 0,
                 _ => true,
             };
-            // What is added below the alignment of `x` cannot carry, whatever the rest does.
-            let low = constant & (bits.zeros ^ bits.zeros.wrapping_add(1)) & bits.zeros;
-            if !exact && op == Op::Add && low != 0 {
-                let rest = terms.constant(constant - low);
-                return Some((if rest == ZERO { x } else { terms.binary(Op::Add, x, rest) }, low));
-            }
             exact.then_some((x, constant))
         }
         Node::Bytes(bytes) => {

@@ -11,6 +11,10 @@ impl Terms<'_> {
         let whole_bytes =
             self.value_of(b).map(|bits| bits as usize % 32).filter(|bits| bits % 8 == 0).map(|bits| bits / 8);
         let moved = match (op, whole_bytes) {
+            (Op::Subtract, _) => self.value_of(b).map(|constant| {
+                let negated = self.constant(constant.wrapping_neg());
+                self.binary(Op::Add, a, negated)
+            }),
             (Op::And, _) => self.masked(a, b),
             (Op::Or | Op::OrDisjoint, _) => self.interleaved(a, b),
             (Op::ShiftLeft, Some(by)) => {

@@ -68,6 +68,7 @@ impl Glue {
             "V_MUL_U32_U24" => Self::Binary(Op::Mul24),
             "S_MIN_U32" | "V_MIN_U32" => Self::Binary(Op::Min),
             "S_ADD_I32" | "V_ADD_U32" => Self::Binary(Op::Add),
+            "S_SUB_I32" | "V_SUB_U32" => Self::Binary(Op::Subtract),
             "V_LSHL_OR_B32" => Self::Fused(Op::ShiftLeft, Op::Or),
             "V_AND_OR_B32" => Self::Fused(Op::And, Op::Or),
             "V_LSHL_ADD_U32" => Self::Fused(Op::ShiftLeft, Op::Add),

@@ -25,6 +25,7 @@ pub(super) enum Op {
     /// An addition, or an OR, that the input promises does not carry out.
     AddNoWrap,
     OrDisjoint,
+    Subtract,
     /// The sum of two values and a carry.
     AddWithCarry,
     /// The carry out of two values; in a lane mask, the third is EXEC.

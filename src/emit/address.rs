@@ -21,6 +21,12 @@ pub fn operands(writer: &mut Writer, planned: &Planned, at: At) -> Option<Vec<St
                     planned.template.is_uniform || RegClass::of_operand(function, operand)?.bank == Bank::Scalar;
                 build(writer, atoms, if is_scalar { Bank::Scalar } else { Bank::Vector }, at)?
             }
+            OperandSource::Sum(atoms, constant) => {
+                let mut parts = separate(writer, atoms, Bank::Scalar, at)?;
+                let sum = format!("S_ADD_I32 {}, {}, implicit-def dead $scc", parts[0], *constant as i32);
+                parts[0] = writer.compute(at, class(writer, Bank::Scalar, 1), sum).to_string();
+                join(writer, &parts, Bank::Scalar, at)
+            }
         });
     }
     if planned.addressing.added != 0 {
@@ -52,12 +58,19 @@ fn build(writer: &mut Writer, atoms: &[Atom], bank: Bank, at: At) -> Option<Stri
 }
 
 fn sequence(writer: &mut Writer, atoms: &[Atom], bank: Bank, at: At) -> Option<String> {
-    let parts: Vec<String> = atoms.iter().map(|&atom| dwords(writer, atom, 1, bank, at)).collect::<Option<_>>()?;
-    match parts.as_slice() {
-        [only] => Some(only.clone()),
-        _ => Some(
-            writer.compute(at, class(writer, bank, atoms.len()), reg_sequence(parts.iter().enumerate())).to_string(),
-        ),
+    let parts = separate(writer, atoms, bank, at)?;
+    Some(join(writer, &parts, bank, at))
+}
+
+/// An operand for each of `atoms`.
+fn separate(writer: &mut Writer, atoms: &[Atom], bank: Bank, at: At) -> Option<Vec<String>> {
+    atoms.iter().map(|&atom| dwords(writer, atom, 1, bank, at)).collect()
+}
+
+fn join(writer: &mut Writer, parts: &[String], bank: Bank, at: At) -> String {
+    match parts {
+        [only] => only.clone(),
+        _ => writer.compute(at, class(writer, bank, parts.len()), reg_sequence(parts.iter().enumerate())).to_string(),
     }
 }
 

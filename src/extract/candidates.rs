@@ -180,7 +180,7 @@ fn candidate(
     if serves.is_empty() || role != group.role || !has_unit || (role == Role::Store && !is_filled()) {
         return None;
     }
-    let moves_base = scope.addressing(lanes, place)?.added != 0;
+    let moves_base = scope.addressing(lanes, place)?.adds();
     let mut covered = lanes.start();
     for nearby in serves.iter().map(site).filter(|site| site.here.block == place.block) {
         covered = if nearby.lanes.start() <= covered { covered.max(nearby.lanes.end()) } else { covered };

@@ -218,6 +218,26 @@ fn a_32_bit_addition_folds_only_where_it_cannot_wrap() {
 }
 
 #[test]
+fn additions_that_may_wrap_are_one_addition_up_to_the_alignment() {
+    let regrouped = diff(
+        "  %x:sreg_32 = S_MUL_I32 %s, 160
+           %y:sreg_32 = S_ADD_I32 %x, 188, @scc
+           %z:sreg_32 = S_SUB_I32 %y, 44, @scc
+         - %a:sreg_32 = S_BUFFER_LOAD_DWORD_SGPR_IMM %buf, %z, 0, 0 @const
+         + %w:sreg_32 = S_ADD_I32 %x, 128, @scc
+         + %a:sreg_32 = S_BUFFER_LOAD_DWORD_SGPR_IMM %buf, %w, 16, 0 @const
+           S_ENDPGM 0, implicit %a",
+    );
+    regrouped.proved();
+    let wrong = [
+        regrouped.with("%s, 160", "%s, 144"),
+        regrouped.with("%x, 128", "%x, 96").with("%w, 16", "%w, 48"),
+        regrouped.with("%y, 44", "44, %y"),
+    ];
+    wrong.iter().for_each(|wrong| assert_ne!(wrong.verdict(), Verdict::Proved));
+}
+
+#[test]
 fn lds_additions_fold_from_gfx7_on() {
     let folded = diff(
         "  $m0 = S_MOV_B32 -1
@@ -414,6 +434,21 @@ fn a_generic_load_is_widened_only_if_nothing_wrote_it() {
         .with("addrspace 1", "addrspace 3")
         .refuted("LDS");
     widened.with("(s32), 8", "(s32), 16").refuted("sign of byte 0");
+}
+
+#[test]
+fn a_volatile_generic_load_fills_a_dword_only_if_the_scalar_unit_can_read_it() {
+    let filled = diff(
+        "  %base:sgpr(p4) = COPY %ptr
+         - %a:sgpr(s16) = G_ZEXTLOAD %base(p4) :: (volatile load (s8), addrspace 4)
+         + %w:sgpr(s32) = G_ZEXTLOAD %base(p4) :: (volatile load (s8), addrspace 4)
+         + %a:sgpr(s16) = G_TRUNC %w(s32)
+           S_ENDPGM 0, implicit %a(s16)",
+    )
+    .on("gfx1200");
+    filled.proved();
+    filled.with("(p4)", "(p1)").with("addrspace 4", "addrspace 1").unknown("operand 0");
+    filled.with("COPY %ptr", "COPY %s").with("(p4)", "(p3)").with("addrspace 4", "addrspace 3").unknown("operand 0");
 }
 
 #[test]

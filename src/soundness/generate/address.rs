@@ -77,6 +77,16 @@ impl Text {
             (1, 7, false) if constant > 0 => {
                 self.salu(&format!("{}S_OR_B32 {base}, {low}", flag.replace("nuw", "disjoint")))
             }
+            (1, 6, _) => {
+                let detour = dice.pick(&[60, 80, -16, 4]);
+                let aside = self.add(base, detour, no_wrap, dice);
+                self.add(aside, constant - detour, false, dice)
+            }
+            (1, 5, false) => self.salu(&format!("S_SUB_I32 {base}, {}", -constant)),
+            (1, 5, true) if self.generation() >= 9 => {
+                let negated = self.vector_source(-constant as i32);
+                self.valu(&format!("V_SUB_U32_e64 {base}, {negated}, 0"))
+            }
             (1, ..) => self.add32(flag, base, &low),
             (_, 5, false) => {
                 self.define(false, 2, &format!("S_ADD_U64_PSEUDO {base}, {constant}, {}", self.clobbers_scc()))

@@ -66,6 +66,7 @@ impl Alu {
             ("S", "CSELECT_B32") => (Other, |a, b, c| if c == 1 { a } else { b }),
             ("V", "CNDMASK_B32") => (Other, |a, b, c| if c == 1 { b } else { a }),
             (_, "ADD_I32" | "ADD_U32" | "ADD_CO_U32" | "ADD_U64" | "PTR_ADD") => (Sum, |a, b, _| a.wrapping_add(b)),
+            (_, "SUB_I32" | "SUB_U32") => (Other, |a, b, _| a.wrapping_sub(b)),
             (_, "ADDC_U32") => (Sum, |a, b, c| a + b + c),
             ("V", "LSHL_ADD_U32" | "LSHL_ADD_U64") => (Other, |a, b, c| (a << (b & 31)).wrapping_add(c)),
             (_, "MUL_I32" | "MUL_LO_U32") => (Other, |a, b, _| a * b),
