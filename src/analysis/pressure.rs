@@ -121,10 +121,13 @@ impl Pressure {
 
     /// The positions of each reachable block.
     pub fn blocks(&self, facts: &Facts) -> impl Iterator<Item = Range<usize>> {
-        facts.cfg.order.iter().map(|block| {
-            let start = self.block_starts[block.index()] as usize;
-            start..start + facts.function().blocks[block.index()].insts.len()
-        })
+        facts.cfg.order.iter().map(|&block| self.positions(facts, block))
+    }
+
+    /// The positions of one.
+    pub fn positions(&self, facts: &Facts, block: BlockId) -> Range<usize> {
+        let start = self.block_starts[block.index()] as usize;
+        start..start + facts.function().blocks[block.index()].insts.len()
     }
 
     /// Until where a value from `defined` must live to be read at `point`.

@@ -82,7 +82,8 @@ impl Schedule {
         self.defined_at.get(&reg).copied()
     }
 
-    pub(super) fn is_replaced(&self, inst: InstId) -> bool {
+    /// Whether a new access does the work of `inst`.
+    pub fn is_replaced(&self, inst: InstId) -> bool {
         self.replaced.contains(&inst)
     }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
+use super::crowding::crowded_blocks;
 use super::{CostTable, Plan, Planned};
 use crate::analysis::{Facts, RegisterFile, Role, running_sum};
 use crate::isa::RegClass;
@@ -124,8 +125,8 @@ pub struct Forecast {
     pub budget: [i32; 2],
     /// The share of `live` that prices can remove.
     optional: [Vec<i32>; 2],
-    /// The blocks that fill the SGPRs somewhere whatever the prices. llc's scheduler may move any of
-    /// their loads there.
+    /// The blocks that are priced throughout, because llc's scheduler moves loads within them: those
+    /// that fill the SGPRs somewhere whatever the prices, or would if all their constants met.
     full_blocks: Vec<Range<usize>>,
 }
 
@@ -157,9 +158,10 @@ impl Forecast {
         });
         let tight = if restraint == Restraint::Tight { TIGHT_MARGIN } else { 0 };
         let [sgprs, vgprs] = pressure.limit;
+        let unspilled = sgprs.min(pressure.all_sgprs - costs.spill_margin as i32);
         let budget = [
             (sgprs - costs.occupancy_margin as i32 * i32::from(sgprs < pressure.all_sgprs))
-                .min(pressure.all_sgprs - costs.spill_margin as i32)
+                .min(unspilled)
                 .min(pressure.scheduler_sgprs)
                 - tight,
             (vgprs - costs.vgpr_margin as i32).max(pressure.peak(RegisterFile::Vector)) - tight,
@@ -169,7 +171,9 @@ impl Forecast {
         let optional = optional.map(|changes| running_sum(&changes));
         let full = sgprs - costs.spill_margin as i32 + costs.extra_registers as i32;
         let is_full = |block: &Range<usize>| block.clone().any(|at| live[0][at] - optional[0][at] > full);
-        let full_blocks = pressure.blocks(facts).filter(is_full).collect();
+        let crowded = crowded_blocks(facts, plan, unspilled + costs.extra_registers as i32);
+        let crowded = crowded.map(|block| pressure.positions(facts, block));
+        let full_blocks = pressure.blocks(facts).filter(is_full).chain(crowded).collect();
         Self { live, budget: budget.map(|budget| budget + costs.extra_registers as i32), optional, full_blocks }
     }
 }

@@ -9,6 +9,7 @@ mod budget;
 mod candidates;
 mod costs;
 mod cover;
+mod crowding;
 mod explored;
 mod plan;
 mod planned;
