@@ -163,6 +163,11 @@ impl Pressure {
         self.peaks[file as usize]
     }
 
+    /// Whether another schedule could cost a wave, so that llc's scheduler is not free to start loads early.
+    pub fn are_vgprs_short(&self) -> bool {
+        4 * self.peak(RegisterFile::Vector) > 3 * self.scheduler_vgprs
+    }
+
     fn set_limits(&mut self, facts: &Facts) {
         let (target, function) = (&facts.code.target, facts.function());
         let attribute = |key| facts.code.ir_function?.attribute(key);

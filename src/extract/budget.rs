@@ -126,7 +126,7 @@ pub struct Forecast {
     /// The share of `live` that prices can remove.
     optional: [Vec<i32>; 2],
     /// The blocks that are priced throughout, because llc's scheduler moves loads within them: those
-    /// that fill the SGPRs somewhere whatever the prices, or would if all their constants met.
+    /// that fill the SGPRs somewhere whatever the prices, or would with all their loads in flight.
     full_blocks: Vec<Range<usize>>,
 }
 

@@ -1,7 +1,7 @@
 //! The cost model: what a candidate and each piece that it serves cost.
 
 use super::{Candidate, CostTable, Instruction, Serve};
-use crate::analysis::{Piece, RegisterFile, Role, Scope, Site};
+use crate::analysis::{Piece, Role, Scope, Site};
 use crate::egraph::Unit;
 use crate::isa::{Bank, Extension, Family, Field, Lanes, RegClass, Spaces};
 use crate::mir::{BlockId, MemFlags};
@@ -114,7 +114,8 @@ impl Pricer<'_, '_, '_> {
             ..self.access(site.access.form.family, site.lanes, block)
         };
         let wanted = || serves.iter().map(|serve| self.registers(serve.taken)).sum::<u32>();
-        if site.access.form.family == Family::Image && wanted() < self.registers(site.lanes) && self.are_vgprs_short() {
+        let has_dead_channels = site.access.form.family == Family::Image && wanted() < self.registers(site.lanes);
+        if has_dead_channels && facts.pressure().are_vgprs_short() {
             // llc's scheduler keeps more reads in flight if they are narrower, and takes more VGPRs than that saves.
             terms.bytes = self.weighted(self.costs.vector_dword * wanted(), block);
         }
@@ -122,12 +123,6 @@ impl Pricer<'_, '_, '_> {
             terms.issue = self.weighted(self.costs.unselectable, block);
         }
         terms
-    }
-
-    /// Whether another schedule could cost a wave.
-    fn are_vgprs_short(&self) -> bool {
-        let pressure = self.scope.facts.pressure();
-        4 * pressure.peak(RegisterFile::Vector) > 3 * pressure.scheduler_vgprs
     }
 
     /// Whether selection has a pattern for a uniform extending load.

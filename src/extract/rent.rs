@@ -49,10 +49,10 @@ pub(super) fn charge_rent(scope: &Scope, candidates: &mut Vec<Candidate>, costs:
         let held = |lanes, from, end: u32| {
             u64::from(packing.registers(lanes)) * prices.of(file, pressure.position(facts, from), end.min(horizon))
         };
-        let is_exempt = instruction.as_ref().is_some_and(|new| new.is_local)
+        let is_exempt = instruction.as_ref().is_none_or(|new| new.is_local)
             && serves.iter().all(|serve| site(serve).here.block == place.block);
         let rent = if is_exempt {
-            // No dearer than its pieces are where they stand.
+            // No dearer than its pieces are where they stand, so that prices never add loads to the input.
             serves.iter().map(|serve| held(serve.taken, site(serve).here, last_use(serve, place.block))).sum()
         } else {
             held(lanes, place, serves.iter().map(|serve| last_use(serve, place.block)).max().unwrap_or(0))
