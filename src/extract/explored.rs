@@ -1,5 +1,6 @@
 //! Saturating groups, and keeping their e-graphs for the next round of register prices.
 
+use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
@@ -17,7 +18,7 @@ const MAX_KEPT_NODES: usize = 15_000;
 /// A wave gets threads if it has this many loads outside its largest group, and then each group
 /// of at least the smallest size is a task.
 const PARALLEL_FROM: usize = 64;
-const SMALLEST_TASK: usize = 4;
+const SMALLEST_TASK: usize = 2;
 
 /// What is known of a group whatever registers cost.
 pub(super) struct Explored {
@@ -36,14 +37,26 @@ impl Explored {
         Self { candidates: collect(scope, &saturated, settings.costs), saturated }
     }
 
+    /// The group of `scope`, from as much of an earlier round's as is still valid.
+    fn renewed(earlier: Option<Kept>, scope: &Scope, settings: &Settings, record_near_misses: bool) -> Self {
+        let Some((then, old)) = earlier else { return Self::new(scope, settings, record_near_misses) };
+        match scope.schedule.footing(scope.facts, scope.group) {
+            now if now == then => old,
+            now if now.has_the_loads_of(&then) => Self::of(old.saturated, scope, settings),
+            _ => Self::new(scope, settings, record_near_misses),
+        }
+    }
+
     fn nodes(&self) -> usize {
         self.saturated.graph.total_size()
     }
 }
 
+type Kept = (Footing, Explored);
+
 /// Explored groups of loads, by their first instructions. What is kept changes only the time.
 pub(super) struct Shelf {
-    groups: FxHashMap<InstId, (Footing, Explored)>,
+    groups: FxHashMap<InstId, Kept>,
     room: usize,
 }
 
@@ -55,16 +68,8 @@ impl Shelf {
 
     /// The group of `scope`, as far as it is still valid from the shelf.
     pub fn take(&mut self, scope: &Scope, settings: &Settings, record_near_misses: bool) -> Explored {
-        let first = scope.group.sites[0].access.inst;
-        let Some((then, old)) = is_kept(scope).then(|| self.groups.remove(&first)).flatten() else {
-            return Explored::new(scope, settings, record_near_misses);
-        };
-        self.room += old.nodes();
-        match scope.schedule.footing(scope.facts, scope.group) {
-            now if now == then => old,
-            now if now.has_the_loads_of(&then) => Explored::of(old.saturated, scope, settings),
-            _ => Explored::new(scope, settings, record_near_misses),
-        }
+        let earlier = is_kept(scope).then(|| self.remove(scope.group.sites[0].access.inst)).flatten();
+        Explored::renewed(earlier, scope, settings, record_near_misses)
     }
 
     /// Keeps the group of `scope` if there is room.
@@ -72,6 +77,10 @@ impl Shelf {
         if is_kept(scope) && self.room > 0 {
             self.insert(scope.group.sites[0].access.inst, scope.schedule.footing(scope.facts, scope.group), explored);
         }
+    }
+
+    fn remove(&mut self, first: InstId) -> Option<Kept> {
+        self.groups.remove(&first).inspect(|(_, explored)| self.room += explored.nodes())
     }
 
     fn insert(&mut self, first: InstId, footing: Footing, explored: Explored) {
@@ -94,15 +103,20 @@ impl Shelf {
             return;
         }
         let nodes = AtomicUsize::new(0);
-        let one = |sites: &Vec<&'a Site<'a>>| {
+        let one = |(sites, earlier): (&Vec<&'a Site<'a>>, Option<Kept>)| {
             let group = wave.group(facts, schedule, sites.clone());
             let scope = Scope::new(facts, schedule, &group, settings.overfetch);
-            let explored = Explored::new(&scope, settings, record_near_misses);
+            let explored = Explored::renewed(earlier, &scope, settings, record_near_misses);
             nodes.fetch_add(explored.nodes(), Ordering::Relaxed);
             (group.sites[0].access.inst, schedule.footing(facts, &group), explored)
         };
-        let is_task = |sites: &&Vec<&Site>| sites.len() >= SMALLEST_TASK && nodes.load(Ordering::Relaxed) < self.room;
-        let done: Vec<_> = parts.par_iter().with_max_len(1).filter(is_task).map(one).collect();
+        let first = |sites: &[&Site]| sites.iter().map(|site| site.access.inst).min();
+        let large = parts.iter().filter(|sites| sites.len() >= SMALLEST_TASK);
+        let mut tasks: Vec<_> = large.map(|sites| (sites, first(sites).and_then(|first| self.remove(first)))).collect();
+        // The longest go first, so that no thread is left with one at the end.
+        tasks.sort_by_key(|(sites, _)| Reverse(sites.len()));
+        let has_room = |_: &_| nodes.load(Ordering::Relaxed) < self.room;
+        let done: Vec<_> = tasks.into_iter().take_while(has_room).par_bridge().map(one).collect();
         done.into_iter().for_each(|(first, footing, explored)| self.insert(first, footing, explored));
     }
 }

@@ -10,6 +10,8 @@ use crate::mir::InstId;
 
 /// A function with more accesses takes fewer rounds, and keeps no e-graph between them.
 const LARGE_FUNCTION: usize = 1024;
+/// From this many accesses on, another thread finds the register pressure while the first groups saturate.
+const BUSY_FUNCTION: usize = 160;
 /// How often prices are halved back while half of the budget is unused.
 const MAX_BISECTIONS: usize = 3;
 
@@ -70,6 +72,16 @@ pub struct Plan<'a> {
 
 /// Plans a function within its register budget.
 pub fn plan<'a>(facts: &'a Facts<'a>, settings: &Settings, chooser: &mut dyn Chooser) -> Plan<'a> {
+    if !(BUSY_FUNCTION..=LARGE_FUNCTION).contains(&facts.sites.len()) {
+        return search_prices(facts, settings, chooser);
+    }
+    rayon::in_place_scope(|threads| {
+        threads.spawn(|_| _ = facts.pressure());
+        search_prices(facts, settings, chooser)
+    })
+}
+
+fn search_prices<'a>(facts: &'a Facts<'a>, settings: &Settings, chooser: &mut dyn Chooser) -> Plan<'a> {
     let mut prices = match settings.restraint {
         Restraint::Local | Restraint::VectorOnly | Restraint::Untouched => RegisterPrices::prohibitive(),
         _ if facts.sites.len() > LARGE_FUNCTION => RegisterPrices::hurried(),
@@ -129,9 +141,7 @@ fn plan_round<'a>(
     let mut plan = Plan::default();
     for wave in waves {
         let parts = wave.partition(facts, &plan.schedule);
-        if !prices.are_set() {
-            shelf.fill_in_parallel((facts, &plan.schedule), wave, &parts, settings, chooser.explores());
-        }
+        shelf.fill_in_parallel((facts, &plan.schedule), wave, &parts, settings, chooser.explores());
         for sites in parts {
             let group = wave.group(facts, &plan.schedule, sites);
             let mut scope = Scope::new(facts, &plan.schedule, &group, settings.overfetch);
