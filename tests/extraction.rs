@@ -209,3 +209,22 @@ fn each_restraint_allows_fewer_merges() {
     let ladder = [Restraint::None, Restraint::Local, Restraint::VectorOnly, Restraint::Untouched];
     assert_eq!(ladder.map(loads), [(1, 1), (2, 1), (3, 1), (3, 2)]);
 }
+
+#[test]
+fn a_function_s_own_limits_bound_its_registers() {
+    let limits = |cpu, attributes: &str, info: &str| {
+        let ir = format!("--- |\n  define amdgpu_cs void @f() {attributes} {{\n    ret void\n  }}\n...\n");
+        let text = format!(
+            "{ir}---\nname: f\nmachineFunctionInfo:\n  isEntryFunction: true\n  {info}\nbody: |\n  bb.0:\n    S_ENDPGM 0\n"
+        );
+        let module = Module::parse(&text).unwrap();
+        let function = module.function(0).unwrap();
+        Facts::new(Code::new(&function, &module.ir, &support::options(cpu).target).unwrap()).pressure().limit
+    };
+    assert_eq!(limits("gfx900", "", ""), [74, 24]);
+    assert_eq!(limits("gfx900", "", "occupancy: 8"), [94, 32]);
+    assert_eq!(limits("gfx900", r#""amdgpu-waves-per-eu"="1,4""#, ""), [102, 64]);
+    assert_eq!(limits("gfx900", r#""amdgpu-num-sgpr"="48" "amdgpu-num-vgpr"="16""#, ""), [42, 16]);
+    assert_eq!(limits("gfx1200", "", "occupancy: 4"), [106, 256]);
+    assert_eq!(limits("gfx1200", "", "occupancy: 4\n  dynamicVGPRBlockSize: 16"), [106, 128]);
+}

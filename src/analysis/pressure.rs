@@ -184,7 +184,10 @@ impl Pressure {
         ];
         self.waves =
             ceilings.into_iter().flatten().min().unwrap_or(1).max(waves_per_eu(0).unwrap_or(1)).min(target.max_waves());
-        let vgprs = target.vgprs_for_waves(self.waves).min(number(attribute("amdgpu-num-vgpr")).unwrap_or(u32::MAX));
+        // With GFX12's dynamic VGPRs, a wave has at most eight blocks of them.
+        let dynamic = number(function.property("dynamicVGPRBlockSize")).map(|block| block.saturating_mul(8));
+        let caps = [number(attribute("amdgpu-num-vgpr")), dynamic];
+        let vgprs = caps.into_iter().flatten().fold(target.vgprs_for_waves(self.waves), u32::min);
         let granted = target
             .sgprs_for_waves(waves_per_eu(0).unwrap_or(1))
             .min(number(attribute("amdgpu-num-sgpr")).unwrap_or(u32::MAX));
