@@ -72,6 +72,7 @@ fn errors_leave_the_output_alone() {
         ("in.mir --emit asm", "restarts from MIR"),
         ("mir.txt --emit obj", "restarts from MIR"),
         ("in.ll --llc ./absent", "cannot run ./absent"),
+        ("in.ll --emit asm --json dump --llc ./absent", "not with --emit asm"),
         ("in.ll --emit obj -- -no-such-flag", "no-such-flag"),
     ] {
         scratch.run(EGMERGE, &format!("--gfx 9 -o out {arguments}")).says(2, message);

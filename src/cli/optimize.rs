@@ -49,6 +49,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let options = Options { count_held_back: args.stats, omit_changes: true, ..args.optimizer.options()? };
     let outputs = args.outputs()?;
     args.explore.check(&args.inputs, &outputs)?;
+    if args.ir.gives_code() {
+        args.explore.check_unused()?;
+    }
     let mut code = ExitCode::SUCCESS;
     for (input, output) in args.inputs.iter().zip(&outputs) {
         if let Err(error) = optimize_file(input, output, args, &options) {
@@ -100,7 +103,7 @@ fn optimize_file(path: &Path, output: &Path, args: &Args, options: &Options) -> 
     }
     let input = match args.ir.lower(path, &options.target, args.stats)? {
         Lowered::Mir(input) => input,
-        Lowered::Code(bytes) => return args.explore.check_unused().and_then(|()| files::write(output, &bytes)),
+        Lowered::Code(bytes) => return files::write(output, &bytes),
     };
     let optimized = args.explore.optimize(&input, options)?;
     input.print(optimized.functions.iter().flat_map(|function| &function.warnings));

@@ -92,6 +92,11 @@ pub enum Lowered {
 }
 
 impl IrArgs {
+    /// Whether the result is assembly or an object file.
+    pub fn gives_code(&self) -> bool {
+        self.emit != Emit::Mir
+    }
+
     /// The name of the result of `input`, which is `input` itself only for MIR.
     pub fn result_name(&self, input: &Path) -> std::path::PathBuf {
         match self.emit {
