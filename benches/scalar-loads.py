@@ -8,9 +8,11 @@ import json
 import os
 import re
 import subprocess
+import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
 
@@ -20,6 +22,7 @@ RELAXED = "--relaxed-bounds"
 DETAILED_CPU = "gfx1030"
 # Each step adds one family of rules to those before it.
 FAMILIES = ["scalar-overfetch", "scalar-regroup", "scalar-hoist"]
+NO_REGISTERS = ["--costs", str(ROOT / "benches/costs/no-registers.toml")]
 ACO_SCALAR_LOAD = re.compile(r"^\s*s_(?:buffer_)?load_", re.MULTILINE)
 FORECAST = re.compile(r"function\{name=(\S+?)\}.* forecast sgprs=(\d+)")
 
@@ -43,6 +46,14 @@ class Batch:
 
     def scalar_loads(self, *flags: str) -> int:
         return int(self.compare(RELAXED, *flags)["totals"]["scalar_loads"]["egmerge"])
+
+    def unsafe_scalar_loads(self) -> int:
+        """With registers ignored, if every byte could be read on every path. That code may fault."""
+        rules = (ROOT / "rewrites/scalar.rules").read_text()
+        unguarded = re.sub(r"\(readable [^)]*\)", "", rules).replace("(rule ", "(rule unsafe-")
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "unsafe.rules").write_text(unguarded)
+            return self.scalar_loads(*NO_REGISTERS, "--rules", folder, "--no-check")
 
     def aco(self) -> str:
         listings = [file.ir.parent / "aco" / f"{file.ir.stem}.s" for file in self.files]
@@ -79,9 +90,9 @@ def harmed(report: Json) -> int:
 
 def headline(batch: Batch, report: Json) -> list[object]:
     loads = report["totals"]["scalar_loads"]
-    unbounded = batch.scalar_loads("--costs", str(ROOT / "benches/costs/no-registers.toml"))
+    bounds = [batch.scalar_loads(*NO_REGISTERS), batch.unsafe_scalar_loads()]
     ratio = f"{loads['egmerge'] / loads['stock']:.3f}"
-    return [batch.kind, batch.cpu, loads["stock"], batch.aco(), loads["egmerge"], ratio, unbounded]
+    return [batch.kind, batch.cpu, loads["stock"], batch.aco(), loads["egmerge"], ratio, *bounds]
 
 
 def side_effects(batch: Batch, report: Json) -> list[object]:
@@ -94,7 +105,8 @@ def registers(batch: Batch, report: Json) -> list[object]:
     deciles = quantiles(errors, n=10)
     spread = f"{deciles[0]:+.0f}, {median(errors):+.0f}, {deciles[-1]:+.0f}"
     closed_loads = closed["totals"]["scalar_loads"]["egmerge"]
-    return [batch.kind, batch.cpu, len(report["functions"]), harmed(report), harmed(closed), closed_loads, spread]
+    harms = map(harmed, [batch.compare("--no-default-rules"), report, closed])
+    return [batch.kind, batch.cpu, len(report["functions"]), *harms, closed_loads, spread]
 
 
 def contributions(batch: Batch, report: Json) -> list[object]:
@@ -116,13 +128,17 @@ def main() -> None:
     batches = [Batch(setup, kind, f"gfx{cpu}", list(files)) for (kind, cpu), files in grouped]
     reports = [(batch, batch.compare(RELAXED)) for batch in batches]
     where = ["Workload", "CPU"]
-    table([*where, "LLVM 22", "ACO", "egmerge", "Ratio", "Registers ignored"], (headline(*each) for each in reports))
+    table(
+        [*where, "LLVM 22", "ACO", "egmerge", "Ratio", "Registers ignored", "Faults ignored too"],
+        (headline(*each) for each in reports),
+    )
+    harms = [f"Harmed, {how}" for how in ("no merge", "plugin", "closed loop")]
     table(
         [*where, "Kernel-argument loads", "Other scalar loads", "Bytes fetched", "Vector memory", "All", "Waits"],
         (side_effects(*each) for each in reports),
     )
     table(
-        [*where, "Functions", "Harmed, plugin", "Harmed, closed loop", "Scalar loads, closed loop", "SGPR error"],
+        [*where, "Functions", *harms, "Scalar loads, closed loop", "SGPR error"],
         (registers(*each) for each in reports),
     )
     table(
