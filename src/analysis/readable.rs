@@ -146,7 +146,10 @@ impl Scope<'_, '_> {
             return Ok(());
         }
         Refusal::unless(self.overfetch, "would read bytes that the input does not, which --no-overfetch forbids")?;
+        let holds_narrow = || self.group.sites.iter().any(|site| site.lanes.count() < 4 && site.lanes.overlaps(wide));
         let exists = match self.group.source.form.family {
+            // On the paths that read only a byte or a short there, the base may be odd.
+            Family::Scalar if wide.count() >= 4 && self.alignment(wide.start(), place) < 4 && holds_narrow() => false,
             // Each dword and channel is checked on its own, given a descriptor in use.
             Family::Image => !known.certain.is_empty(),
             Family::ScalarBuffer if self.facts.code.target.guards_scalar_buffers() => {
