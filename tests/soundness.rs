@@ -212,6 +212,15 @@ fn the_interpreter_catches_llvms_miscompiles() {
 }
 
 #[test]
+fn a_promise_holds_of_the_pointer_that_was_loaded_after_a_fence() {
+    let (before, target) = corpus_case("merge-uniform-byte-behind-a-fence");
+    let options = Options { target, ..Options::default() };
+    let after = optimize(&before, &options).unwrap().text;
+    let is_wrong = |before: &str| matches!(compare(before, &after, &options, 24).unwrap(), Verdict::Differs(_));
+    assert_eq!([is_wrong(&before), is_wrong(&before.replace("dereferenceable ", ""))], [false, true]);
+}
+
+#[test]
 fn the_interpreter_accepts_llvms_correct_merges() {
     for name in [
         "merge-buffer-bothen-store",

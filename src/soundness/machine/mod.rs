@@ -105,8 +105,8 @@ pub struct Machine<'a> {
     pub hazards: BTreeMap<(Hazard, Option<&'a str>), InstId>,
     world: World,
     phase: Phase,
-    /// The instructions that have run.
-    ran: FxHashSet<InstId>,
+    /// The instructions that have run, each with the memory epoch of its last run.
+    ran: FxHashMap<InstId, u32>,
     /// The size of each valid descriptor.
     buffers: FxHashMap<u64, u64>,
     rows: Vec<Row>,
@@ -163,7 +163,7 @@ impl<'a> Machine<'a> {
             hazards: BTreeMap::new(),
             world,
             phase,
-            ran: FxHashSet::default(),
+            ran: FxHashMap::default(),
             buffers: FxHashMap::default(),
             rows: vec![[Word::UNDEFINED.field(0, 32); LANES]; program.rows],
             incoming: FxHashMap::default(),
@@ -192,7 +192,7 @@ impl<'a> Machine<'a> {
             let mut exec_before_branch = None;
             for step in self.steps_in(block) {
                 last = step.inst;
-                self.ran.insert(step.inst);
+                self.ran.insert(step.inst, self.memory.epoch);
                 if matches!(step.operation, Operation::If | Operation::Else | Operation::Loop) {
                     exec_before_branch = Some(self.exec);
                 }
@@ -363,7 +363,7 @@ impl<'a> Machine<'a> {
         if !program.steps.iter().any(|step| step.claims.dereferenceable) {
             return Ok(());
         }
-        (self.phase, self.exec, self.memory.epoch) = (Phase::Speculation, ALL_LANES, 0);
+        (self.phase, self.exec) = (Phase::Speculation, ALL_LANES);
         // What comes from loads that did not run. A pointer is valid only on the paths that load it.
         let mut unloaded = FxHashSet::default();
         for step in &program.steps {
@@ -381,9 +381,11 @@ impl<'a> Machine<'a> {
                 continue;
             }
             let needs_unloaded = step.inputs.iter().filter_map(Operand::reg).any(|reg| unloaded.contains(&reg));
-            if needs_unloaded || (loads && !self.ran.contains(&step.inst)) {
+            if needs_unloaded || (loads && !self.ran.contains_key(&step.inst)) {
                 unloaded.extend(step.defs.iter().filter_map(Operand::reg));
             }
+            // A pointer that was loaded after a fence must come out the same again.
+            self.memory.epoch = self.ran.get(&step.inst).copied().unwrap_or(0);
             // Only a dereferenceable load says anything of its address on other paths.
             if !needs_unloaded
                 && let Err(stop) = self.execute(step)
