@@ -38,7 +38,9 @@ impl Scope<'_, '_> {
             Family::Scalar | Family::ScalarBuffer | Family::Generic => true,
             _ => facts.exec.covers(function, site.here, place),
         };
-        runs && !site.access.has_status() && facts.is_certain(place, site.here)
+        // Before GFX9, M0 says where LDS ends.
+        let has_same_limit = || facts.check_m0(site, place).is_ok();
+        runs && !site.access.has_status() && facts.is_certain(place, site.here) && has_same_limit()
     }
 
     fn known(&self, place: Point) -> Rc<Known> {

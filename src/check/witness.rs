@@ -76,6 +76,8 @@ impl Transfer {
         match (topic, self.space) {
             (Topic::Use, Space::Image) => self.place,
             (Topic::Use, _) => self.base,
+            // Before GFX9, M0 says where LDS ends.
+            (Topic::Bytes, Space::Lds) => self.source,
             _ => self.region(),
         }
     }

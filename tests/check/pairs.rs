@@ -238,6 +238,22 @@ fn additions_that_may_wrap_are_one_addition_up_to_the_alignment() {
 }
 
 #[test]
+fn lds_bytes_exist_only_under_the_m0_that_read_them() {
+    let widened = diff(
+        "  $m0 = S_MOV_B32 -1
+         - %a:vgpr_32 = DS_READ_B32 %u, 0, 0, implicit $m0, @v :: (load (s32), align 8, addrspace 3)
+         + %w:vreg_64 = DS_READ_B64 %u, 0, 0, implicit $m0, @lds
+         + %a:vgpr_32 = COPY %w.sub0
+           S_NOP 0
+           %b:vgpr_32 = DS_READ_B32 %u, 4, 0, implicit $m0, @lds
+           @use",
+    )
+    .on("gfx803");
+    widened.proved();
+    widened.with("S_NOP 0", "$m0 = S_MOV_B32 64").refuted("not known to exist");
+}
+
+#[test]
 fn lds_additions_fold_from_gfx7_on() {
     let folded = diff(
         "  $m0 = S_MOV_B32 -1
