@@ -24,6 +24,14 @@ pub struct Address {
     pub wrapping: u32,
 }
 
+/// A 32-bit addition of a constant.
+struct Sum {
+    base: Atom,
+    constant: u32,
+    /// Whether a flag says that it does not wrap.
+    is_promised: bool,
+}
+
 /// How the constants in one operand may be moved into the immediate.
 enum Folding {
     Never,
@@ -41,7 +49,7 @@ impl Facts<'_> {
         for (field, operand) in access.fields().filter(|(field, _)| field.is_address()) {
             let mut value = self.value(operand, here)?;
             constant += match (self.folding(access, field), value.as_mut_slice()) {
-                (Folding::Wrapping32, [atom]) => self.peel_wrapping(atom, here),
+                (Folding::Wrapping32, [atom]) => i64::from(self.peel_wrapping(atom, here, |_| true) as i32),
                 (Folding::Exact32, [atom]) => self.peel_exact(atom, &mut address.wrapping, here),
                 (Folding::Signed32, [atom]) if self.bits(*atom, here).max <= i32::MAX as u32 => {
                     self.peel_exact(atom, &mut address.wrapping, here)
@@ -93,49 +101,48 @@ impl Facts<'_> {
         self.function().inputs(def).get(operands).is_none_or(|clamp| clamp.imm() == Some(0))
     }
 
-    /// `atom` as a base, a constant, and whether their sum is known not to wrap.
-    fn sum(&self, atom: Atom, user: Point) -> Option<(Atom, u32, bool)> {
+    /// `atom` as a base and a constant.
+    fn sum(&self, atom: Atom, user: Point) -> Option<Sum> {
         if let Atom::Const(constant @ 1..) = atom {
-            return Some((Atom::Const(0), constant, true));
+            return Some(Sum { base: Atom::Const(0), constant, is_promised: false });
         }
-        let def = self.definition(atom, user)?;
-        let is_or = match self.function().opcode(def) {
-            // Selection turns the addition of -17 to -64 into these.
-            "S_SUB_I32" | "V_SUB_U32_e32" | "V_SUB_U32_e64" => {
-                let (base, constant) = self.register_and_constant(atom, def, user)?;
-                let is_minuend = self.atom(self.function().inputs(def).first()?, 0, user)? == base;
-                return (is_minuend && self.is_unclamped(def, 2)).then_some((base, constant.wrapping_neg(), false));
-            }
-            "S_OR_B32" | "V_OR_B32_e32" | "V_OR_B32_e64" => true,
-            "S_ADD_I32" | "S_ADD_U32" | "V_ADD_U32_e32" | "V_ADD_U32_e64" | "V_ADD_CO_U32_e32" | "V_ADD_CO_U32_e64" => {
-                false
-            }
-            _ => return None,
-        };
-        let (base, constant) = self.register_and_constant(atom, def, user).filter(|_| self.is_unclamped(def, 2))?;
-        let flagged = self.function().inst(def).no_unsigned_wrap;
-        if is_or {
-            return (flagged || constant <= self.bits(base, user).low_mask()).then_some((base, constant, true));
-        }
-        Some((base, constant, flagged || self.bits(base, user).can_add(constant)))
+        let (function, def) = (self.function(), self.definition(atom, user)?);
+        let operands = || self.register_and_constant(atom, def, user).filter(|_| self.is_unclamped(def, 2));
+        let is_promised = function.inst(def).no_unsigned_wrap;
+        let (base, constant) =
+            match function.opcode(def) {
+                "S_ADD_I32" | "S_ADD_U32" | "V_ADD_U32_e32" | "V_ADD_U32_e64" | "V_ADD_CO_U32_e32"
+                | "V_ADD_CO_U32_e64" => operands()?,
+                "S_OR_B32" | "V_OR_B32_e32" | "V_OR_B32_e64" => operands()
+                    .filter(|&(base, constant)| is_promised || constant <= self.bits(base, user).low_mask())?,
+                // Selection turns the addition of -17 to -64 into these. Their `nuw` promises something else.
+                "S_SUB_I32" | "V_SUB_U32_e32" | "V_SUB_U32_e64" => {
+                    let (base, constant) = operands()?;
+                    let is_minuend = self.atom(function.inputs(def).first()?, 0, user)? == base;
+                    return is_minuend.then_some(Sum { base, constant: constant.wrapping_neg(), is_promised: false });
+                }
+                _ => return None,
+            };
+        Some(Sum { base, constant, is_promised })
     }
 
-    fn peel_wrapping(&self, atom: &mut Atom, user: Point) -> i64 {
+    /// Takes the constants of the sums that pass `accept` out of `atom`, and adds them up as the hardware does.
+    fn peel_wrapping(&self, atom: &mut Atom, user: Point, accept: fn(&Sum) -> bool) -> u32 {
         let mut total = 0u32;
         for _ in 0..MAX_ADDITIONS {
-            let Some((base, constant, _)) = self.sum(*atom, user) else { break };
-            (*atom, total) = (base, total.wrapping_add(constant));
+            let Some(sum) = self.sum(*atom, user).filter(accept) else { break };
+            (*atom, total) = (sum.base, total.wrapping_add(sum.constant));
         }
-        i64::from(total as i32)
+        total
     }
 
     fn peel_exact(&self, atom: &mut Atom, wrapping: &mut u32, user: Point) -> i64 {
         let mut total = 0;
         for _ in 0..MAX_ADDITIONS {
-            let Some((base, constant, exact)) = self.sum(*atom, user) else { break };
-            if !exact {
+            let Some(Sum { base, constant, is_promised }) = self.sum(*atom, user) else { break };
+            if !is_promised && !self.bits(base, user).can_add(constant) {
                 // Additions that may wrap are one addition to the value that they start from.
-                let constant = self.peel_wrapping(atom, user) as u32;
+                let constant = self.peel_wrapping(atom, user, |sum| !sum.is_promised);
                 let bits = self.bits(*atom, user);
                 // Below that value's alignment nothing carries, even if the rest wraps.
                 let carrying = constant & !bits.low_mask();
