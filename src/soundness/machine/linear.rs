@@ -145,7 +145,7 @@ impl Machine<'_> {
         self.memory.reads.extend((self.phase != Phase::Speculation).then_some(extent));
         match (self.memory.promise(extent, claims.constancy), self.phase) {
             (None, _) => {}
-            (Some(promise), Phase::Output) => word.undefined |= self.memory.unpromised_bits(promise),
+            (Some(promise), Phase::Output) => word.undefined |= self.memory.unpromised_bits(promise, lane),
             (Some(_), Phase::Input) if self.memory.is_written(&extent) => return Err(Stop::ConstantWritten),
             (Some(_), Phase::Speculation) if claims.constancy != Constancy::Invariant => {}
             (Some(promise), _) => self.memory.promised.push(promise),

@@ -155,8 +155,11 @@ impl Memory {
 
     /// The bits of a loaded word for which the input program made no such promise. A wide load
     /// may say anything about bytes that nobody uses.
-    pub fn unpromised_bits(&self, promise: Constant) -> u64 {
-        let holds = |extent: &Extent| self.is_constant(extent, promise.until) && !self.is_written(extent);
+    pub fn unpromised_bits(&self, promise: Constant, lane: Option<usize>) -> u64 {
+        // LLVM finds a load unclobbered by looking at the stores of one lane.
+        let counts = |store: &&Store| promise.until == u32::MAX || lane.is_none_or(|lane| lane == store.lane);
+        let is_written = |extent: &Extent| self.stores.iter().filter(counts).any(|store| store.extent.overlaps(extent));
+        let holds = |extent: &Extent| self.is_constant(extent, promise.until) && !is_written(extent);
         if holds(&promise.extent) {
             return 0;
         }
@@ -226,6 +229,16 @@ mod tests {
         let hole = Extent::new(Space::Global, 104, 4);
         assert_eq!(memory(&[(100, 4, 4), (4196, 4, 4)]).unmapped_byte(hole), None);
         assert_eq!(memory(&[(100, 4, 4), (4200, 4, 4)]).unmapped_byte(hole), Some(104));
+    }
+
+    #[test]
+    fn only_a_lane_s_own_store_clobbers_its_vector_load() {
+        let extent = Extent::new(Space::Global, 64, 4);
+        let mut memory = Memory::with_constants(vec![Constant { extent, until: u32::MAX }]);
+        memory.write(extent, 1, Word::new(0));
+        let is_broken = |until, lane| memory.unpromised_bits(Constant { extent, until }, lane) != 0;
+        assert_eq!([Some(0), Some(1), None].map(|lane| is_broken(0, lane)), [false, true, true]);
+        assert!(is_broken(u32::MAX, Some(0)));
     }
 
     #[test]
