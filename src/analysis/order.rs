@@ -27,6 +27,7 @@ pub(super) struct Events {
     pub writes: Vec<InstId>,
     /// Those and reads.
     pub all: Vec<InstId>,
+    /// Walls too, since they may do anything.
     pub m0_writes: Vec<InstId>,
     pub first_sgpr_write: Option<InstId>,
     pub has_debug: bool,
@@ -51,6 +52,7 @@ impl Events {
                 Effect::Wall => 4,
             };
             lists.into_iter().take(strength).for_each(|list| list.push(inst));
+            events.m0_writes.extend((effect == Effect::Wall).then_some(inst));
             events.has_debug |= is_debug(function.opcode(inst));
             let block = Some(function.inst(inst).block);
             let written_before = scc_written_in == block;
