@@ -91,7 +91,7 @@ impl Flow {
 
 impl Facts<'_> {
     /// Whether `to` has run, or is bound to, whenever the wave is at `from`.
-    pub(super) fn is_certain(&self, from: Point, to: Point) -> bool {
+    pub fn is_certain(&self, from: Point, to: Point) -> bool {
         let (function, flow) = (self.function(), &self.flow);
         if self.cfg.point_dominates(to, from) {
             return true;

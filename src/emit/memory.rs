@@ -36,9 +36,11 @@ pub fn describe(facts: &Facts, planned: &Planned) -> Option<(String, u32)> {
     let is_exact = matches!(planned.lanes, Lanes::Bytes { .. }) && reach >= planned.lanes.end();
     let mut flags =
         planned.served.iter().fold(lowest.flags, |flags, served| flags.only(served.site.memory_flags(function)));
+    // What a load in a branch promises may hold only there.
+    let all_run = || planned.served.iter().all(|served| facts.is_certain(planned.place, served.site.here));
     if planned.is_dereferenceable {
         flags = flags.with(MemFlags::DEREFERENCEABLE);
-    } else if !is_exact && !matches!(family, Family::ScalarBuffer | Family::Image) {
+    } else if !(matches!(family, Family::ScalarBuffer | Family::Image) || (is_exact && all_run())) {
         flags = flags.without(MemFlags::DEREFERENCEABLE);
     }
     let bytes = match planned.lanes {
