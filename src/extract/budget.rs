@@ -13,6 +13,8 @@ use crate::mir::RegId;
 /// What each further round adds to the price of holding a register through a stretch that is
 /// over budget, in thousandths of a scalar load.
 const PRICE_STEPS: [u64; 6] = [30, 50, 120, 400, FORBIDDING, FORBIDDING];
+/// The first steps, which seldom change a plan when they are spread over a whole block.
+const GENTLE_STEPS: usize = 2;
 /// More than any merge gains, even for one position of a stretch.
 const FORBIDDING: u64 = 1 << 16;
 /// Keeps sums of costs from overflowing.
@@ -99,7 +101,8 @@ impl RegisterPrices {
         if self.are_prohibitive() || !over.iter().any(|over| over.contains(&true)) {
             return None;
         }
-        let Some(&step) = PRICE_STEPS.get(self.round) else { return Some(Self::prohibitive()) };
+        let round = if forecast.is_only_crowded() { self.round.max(GENTLE_STEPS) } else { self.round };
+        let Some(&step) = PRICE_STEPS.get(round) else { return Some(Self::prohibitive()) };
         let before = [0, 1].map(|file| {
             let stretches = over[file].chunk_by(bool::eq);
             let each =
@@ -112,7 +115,7 @@ impl RegisterPrices {
             });
             added.zip(self.before[file].iter().chain(std::iter::repeat(&0))).map(|(added, old)| added + old).collect()
         });
-        Some(Self { round: self.round + 1, before })
+        Some(Self { round: round + 1, before })
     }
 }
 
@@ -134,6 +137,12 @@ impl Forecast {
     /// Whether less than half of the SGPR budget is used.
     pub(super) fn is_frugal(&self) -> bool {
         self.live[0].iter().all(|live| 2 * live < self.budget[0])
+    }
+
+    /// Whether prices have nothing to remove while the loads stay in their order.
+    fn is_only_crowded(&self) -> bool {
+        let fits = |file: usize, at: usize| self.live[file][at] <= self.budget[file] || self.optional[file][at] <= 0;
+        (0..self.live[0].len()).all(|at| fits(0, at) && fits(1, at))
     }
 
     /// Adds what `plan` holds and frees to the input's pressure.
