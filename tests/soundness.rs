@@ -221,6 +221,24 @@ fn a_promise_holds_of_the_pointer_that_was_loaded_after_a_fence() {
 }
 
 #[test]
+fn a_promised_byte_maps_its_aligned_dword() {
+    let is_wrong = |promised: u32| {
+        let function = |body: &str| {
+            format!(
+                "--- |\n  define amdgpu_ps void @f(ptr addrspace(1) inreg dereferenceable({promised}) %p) {{\n    ret void\n  }}\n\
+                 ...\n---\nname: f\nbody: |\n  bb.0:\n    %0:sgpr_64 = COPY $sgpr0_sgpr1\n    {body}\n    S_ENDPGM 0\n"
+            )
+        };
+        let load = "%1:sgpr_64 = S_LOAD_DWORDX2_IMM %0, 0, 0 :: (load (s64), align 1, addrspace 1)";
+        matches!(
+            compare(&function(""), &function(load), &support::options("gfx1030"), 24).unwrap(),
+            Verdict::Differs(_)
+        )
+    };
+    assert_eq!([8, 4].map(is_wrong), [false, true]);
+}
+
+#[test]
 fn the_interpreter_accepts_llvms_correct_merges() {
     for name in [
         "merge-buffer-bothen-store",

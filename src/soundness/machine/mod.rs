@@ -358,7 +358,8 @@ impl<'a> Machine<'a> {
         for &objects::Object { register, bytes, align } in &program.objects {
             let [low, high] = [0, 1].map(|index| self.argument(register, 2, index, None));
             let extent = Extent::new(Space::Global, high << 32 | low, bytes);
-            self.memory.touched.push(Touch { extent, align, inst: InstId(0) });
+            // Whatever the pointer's alignment, no page ends within an aligned dword.
+            self.memory.touched.push(Touch { extent, align: align.max(4), inst: InstId(0) });
         }
         if !program.steps.iter().any(|step| step.claims.dereferenceable) {
             return Ok(());
