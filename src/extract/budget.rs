@@ -86,22 +86,19 @@ impl RegisterPrices {
 
     /// The prices for another round, or `None` if `forecast` is within budget.
     pub(super) fn after(&self, forecast: &Forecast) -> Option<Self> {
-        let over = [0, 1].map(|file| {
-            let mut is_short: Vec<bool> =
-                forecast.live[file].iter().map(|&live| live > forecast.budget[file]).collect();
-            if file == RegisterFile::Scalar as usize {
-                forecast.full_blocks.iter().for_each(|block| is_short[block.clone()].fill(true));
-            }
-            is_short
-                .iter()
-                .zip(&forecast.optional[file])
-                .map(|(&short, &optional)| short && optional > 0)
-                .collect::<Vec<_>>()
+        let mut over = [0, 1].map(|file| {
+            let is_over = |(&live, &optional): (&i32, &i32)| live > forecast.budget[file] && optional > 0;
+            forecast.live[file].iter().zip(&forecast.optional[file]).map(is_over).collect::<Vec<_>>()
         });
+        let is_only_crowded = !over.iter().any(|over| over.contains(&true));
+        let scalar = RegisterFile::Scalar as usize;
+        for at in forecast.full_blocks.iter().cloned().flatten() {
+            over[scalar][at] = forecast.optional[scalar][at] > 0;
+        }
         if self.are_prohibitive() || !over.iter().any(|over| over.contains(&true)) {
             return None;
         }
-        let round = if forecast.is_only_crowded() { self.round.max(GENTLE_STEPS) } else { self.round };
+        let round = if is_only_crowded { self.round.max(GENTLE_STEPS) } else { self.round };
         let Some(&step) = PRICE_STEPS.get(round) else { return Some(Self::prohibitive()) };
         let before = [0, 1].map(|file| {
             let stretches = over[file].chunk_by(bool::eq);
@@ -137,12 +134,6 @@ impl Forecast {
     /// Whether less than half of the SGPR budget is used.
     pub(super) fn is_frugal(&self) -> bool {
         self.live[0].iter().all(|live| 2 * live < self.budget[0])
-    }
-
-    /// Whether prices have nothing to remove while the loads stay in their order.
-    fn is_only_crowded(&self) -> bool {
-        let fits = |file: usize, at: usize| self.live[file][at] <= self.budget[file] || self.optional[file][at] <= 0;
-        (0..self.live[0].len()).all(|at| fits(0, at) && fits(1, at))
     }
 
     /// Adds what `plan` holds and frees to the input's pressure.
