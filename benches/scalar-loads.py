@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
 
-from harness import ROOT, Setup, Workload, output, set_up
+from harness import ROOT, Command, Setup, Workload, output, set_up
 
 RELAXED = "--relaxed-bounds"
 DETAILED_CPU = "gfx1030"
@@ -38,10 +38,11 @@ class Batch:
     cpu: str
     files: list[Workload]
 
-    def compare(self, *flags: str) -> Json:
+    def compare(self, *flags: str, llc_flags: Sequence[str] = ()) -> Json:
         cache = self.files[0].ir.parent.parent / "stock"
         paths = [file.ir for file in self.files]
-        report: Json = json.loads(output([self.setup.egmerge, "compare", "--json", "--cache", cache, *flags, *paths]))
+        command: Command = [self.setup.egmerge, "compare", "--json", "--cache", cache, *flags, *paths, "--", *llc_flags]
+        report: Json = json.loads(output(command))
         return report
 
     def scalar_loads(self, *flags: str) -> int:
@@ -101,12 +102,14 @@ def side_effects(batch: Batch, report: Json) -> list[object]:
 
 
 def registers(batch: Batch, report: Json) -> list[object]:
-    closed, errors = batch.compare(RELAXED, "--closed-loop"), batch.forecast_errors(report)
+    closed = batch.compare(RELAXED, "--closed-loop")
+    untried = batch.compare(RELAXED, llc_flags=["-egmerge-trials=none"])
+    errors = batch.forecast_errors(untried)
     deciles = quantiles(errors, n=10)
     spread = f"{deciles[0]:+.0f}, {median(errors):+.0f}, {deciles[-1]:+.0f}"
-    closed_loads = closed["totals"]["scalar_loads"]["egmerge"]
-    harms = map(harmed, [batch.compare("--no-default-rules"), report, closed])
-    return [batch.kind, batch.cpu, len(report["functions"]), *harms, closed_loads, spread]
+    loads = [each["totals"]["scalar_loads"]["egmerge"] for each in (untried, closed)]
+    harms = map(harmed, [batch.compare("--no-default-rules"), untried, report, closed])
+    return [batch.kind, batch.cpu, len(report["functions"]), *harms, *loads, spread]
 
 
 def contributions(batch: Batch, report: Json) -> list[object]:
@@ -132,13 +135,13 @@ def main() -> None:
         [*where, "LLVM 22", "ACO", "egmerge", "Ratio", "Registers ignored", "Faults ignored too"],
         (headline(*each) for each in reports),
     )
-    harms = [f"Harmed, {how}" for how in ("no merge", "plugin", "closed loop")]
+    harms = [f"Harmed, {how}" for how in ("no merge", "no trials", "plugin", "closed loop")]
     table(
         [*where, "Kernel-argument loads", "Other scalar loads", "Bytes fetched", "Vector memory", "All", "Waits"],
         (side_effects(*each) for each in reports),
     )
     table(
-        [*where, "Functions", *harms, "Scalar loads, closed loop", "SGPR error"],
+        [*where, "Functions", *harms, "Scalar loads, no trials", "Scalar loads, closed loop", "SGPR error"],
         (registers(*each) for each in reports),
     )
     table(

@@ -94,7 +94,7 @@ const TRIM_FROM: usize = 2 << 20;
 ///
 /// The result does not depend on the number of threads. The error is the first in the file.
 pub fn optimize(text: &str, options: &Options) -> Result<Optimized, Diagnostic> {
-    optimize_each(text, options, |code| (optimize_function(code, options, &mut Unwatched), ()))
+    optimize_each(text, options, |code| (optimize_function(code, options, options.restraint(code), &mut Unwatched), ()))
         .map(|(optimized, _)| optimized)
 }
 
@@ -155,12 +155,16 @@ struct Unwatched;
 impl Watcher for Unwatched {}
 
 /// Takes one function through every stage.
-pub(crate) fn optimize_function(code: &Code, options: &Options, watcher: &mut dyn Watcher) -> Rewritten {
+pub(crate) fn optimize_function(
+    code: &Code,
+    options: &Options,
+    restraint: Restraint,
+    watcher: &mut dyn Watcher,
+) -> Rewritten {
     let function = code.function;
     let _span = info_span!("function", name = %function.name).entered();
     let before = Counts::of(function);
     let mut outcome = Outcome { name: function.name.to_string(), before, after: before, ..Outcome::default() };
-    let restraint = options.restraints.get(&outcome.name).copied().unwrap_or_default();
     if function.is_ssa && restraint != Restraint::Untouched && !code.ir_function.is_some_and(|ir| ir.is_optnone()) {
         let settings = Settings {
             rules: &options.rules,

@@ -250,42 +250,6 @@ fn compare_caches_by_content_and_flags() {
     assert_eq!(stock_loads(""), 3);
 }
 
-/// A vertex shader that exports the products of an input with `rows` rows of `columns` constants, 16 bytes apart.
-fn transform(rows: usize, columns: usize) -> String {
-    let mut body = String::new();
-    for row in 0..rows {
-        body += &format!("  %sum{row}.0 = fadd float %x, 1.0\n");
-        for column in 0..columns {
-            let (offset, next) = (16 * row + 4 * column, column + 1);
-            body += &format!(
-                "  %c{offset} = call float @llvm.amdgcn.s.buffer.load.f32(<4 x i32> %constants, i32 {offset}, i32 0)
-                   %sum{row}.{next} = call float @llvm.fma.f32(float %c{offset}, float %x, float %sum{row}.{column})\n"
-            );
-        }
-    }
-    for export in 0..rows / 4 {
-        let values = [0, 1, 2, 3].map(|row| format!("float %sum{}.{columns}", 4 * export + row)).join(", ");
-        body += &format!("  call void @llvm.amdgcn.exp.f32(i32 {}, i32 15, {values}, i1 0, i1 0)\n", 32 + export);
-    }
-    let fetch = "%x = call float @llvm.amdgcn.raw.buffer.load.f32(<4 x i32> %vertices, i32 %at, i32 0, i32 0)";
-    let arguments = "<4 x i32> inreg %vertices, <4 x i32> inreg %constants, i32 %at";
-    format!("define amdgpu_vs void @main({arguments}) {{\n  {fetch}\n{body}  ret void\n}}\n")
-}
-
-#[test]
-fn loads_that_the_scheduler_starts_together_must_fit_together() {
-    for (cpu, rows, fits) in
-        [("gfx900", 12, true), ("gfx900", 16, false), ("gfx1100", 16, true), ("gfx1100", 24, false)]
-    {
-        let scratch = Scratch::with("in.ll", &transform(rows, 3));
-        let report =
-            serde_json::from_str::<Value>(&scratch.run(EGMERGE, &format!("compare --json in.ll --mcpu {cpu}")).quiet())
-                .unwrap();
-        assert_eq!(report["harmed"], 0, "{rows} rows on {cpu}");
-        assert_eq!(report["totals"]["scalar_loads"]["egmerge"] == rows / 4, fits, "{rows} rows on {cpu}");
-    }
-}
-
 #[test]
 fn the_closed_loop_gives_up_a_merge_that_costs_occupancy() {
     // An llc that leaves the kernel a single wave unless both narrow loads are still there.

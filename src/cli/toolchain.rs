@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use egmerge::Options;
-use egmerge::llvm::{self, Llc, Plugin};
+use egmerge::llvm::{self, Llc, Plugin, Trials};
 
 use super::args::OptimizerArgs;
 use super::files;
@@ -49,6 +49,10 @@ pub struct ServeArgs {
     #[arg(long)]
     restrain: Vec<String>,
 
+    /// Which functions are compiled on trial to keep their occupancy: none, doubtful or all
+    #[arg(long, default_value = "doubtful")]
+    trials: String,
+
     #[command(flatten)]
     optimizer: OptimizerArgs,
 }
@@ -82,12 +86,13 @@ fn serve(args: &ServeArgs) -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
     // Wrong options go to the plugin, which makes them an error of the compiler.
     let options = args.options().map_err(|error| format!("{error:#}"));
-    Ok(llvm::serve(io::stdin().lock(), io::stdout().lock(), options)?)
+    Ok(llvm::serve(io::stdin().lock(), io::stdout().lock(), &options)?)
 }
 
 impl ServeArgs {
-    fn options(&self) -> anyhow::Result<Options> {
+    fn options(&self) -> anyhow::Result<(Options, Trials)> {
         let restraints = self.restrain.iter().map(|text| llvm::parse_restraint(text).map_err(anyhow::Error::msg));
-        Ok(Options { restraints: restraints.collect::<Result<_, _>>()?, ..self.optimizer.options()? })
+        let options = Options { restraints: restraints.collect::<Result<_, _>>()?, ..self.optimizer.options()? };
+        Ok((options, self.trials.parse().map_err(anyhow::Error::msg)?))
     }
 }

@@ -68,6 +68,11 @@ impl RegisterPrices {
         !self.before[0].is_empty()
     }
 
+    /// Whether they may have kept a plan from a merge.
+    pub fn hold_back(&self) -> bool {
+        self.are_set() || self.are_prohibitive()
+    }
+
     /// The cost of holding one register of `file` from one position up to another.
     pub(super) fn of(&self, file: RegisterFile, start: u32, end: u32) -> u64 {
         let before = &self.before[file as usize];

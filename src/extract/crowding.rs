@@ -40,6 +40,11 @@ pub(super) fn crowded_blocks(facts: &Facts, plan: &Plan, capacity: i32) -> impl 
     bursts(facts, plan).into_iter().filter(move |(_, burst)| is_crowded(burst)).map(|(block, _)| block)
 }
 
+/// The SGPRs that each block's loads take if they are all in flight.
+pub(super) fn burst_sizes(facts: &Facts, plan: &Plan) -> impl Iterator<Item = (BlockId, i32)> {
+    bursts(facts, plan).into_iter().map(|(block, burst)| (block, burst.registers))
+}
+
 fn bursts(facts: &Facts, plan: &Plan) -> BTreeMap<BlockId, Burst> {
     let mut bursts = BTreeMap::new();
     let starts_early = |value: Lanes| value.count() <= CONSTANT_BYTES || !facts.pressure().are_vgprs_short();

@@ -76,15 +76,31 @@ impl Serialize for Measured {
 }
 
 impl Measured {
-    /// Whether it has a lower occupancy or more spills than `other`. Where llc leaves the occupancy
-    /// to the linker, more VGPRs count as a loss.
+    /// What a trial in the plugin reports: llc's resource remarks, as `KEY=VALUE` words. `None` if the
+    /// trial failed, or if the occupancy depends on unknown callees.
+    pub(super) fn from_report(report: &str) -> Option<Self> {
+        let mut function = Self::default();
+        for (key, metric) in
+            [("Occupancy=", Metric::Occupancy), ("SGPRSpill=", Metric::SgprSpills), ("VGPRSpill=", Metric::VgprSpills)]
+        {
+            function[metric] = report.split_whitespace().find_map(|word| word.strip_prefix(key))?.parse().ok()?;
+        }
+        Some(function)
+    }
+
+    /// Whether it has a lower occupancy or more spills than `other`.
     pub fn is_harmed_against(&self, other: &Self) -> bool {
-        let grew = |metric| self[metric] > other[metric];
+        self.harm_against(other) != [0; 3]
+    }
+
+    /// The VGPR spills gained, the waves lost and the SGPR spills gained, which is their order of
+    /// weight. Where llc leaves the occupancy to the linker, more VGPRs count as lost waves.
+    pub(super) fn harm_against(&self, other: &Self) -> [u64; 3] {
+        let gained = |metric| self[metric].saturating_sub(other[metric]);
         let occupancy_is_open = self.is_entry && self[Metric::Occupancy] == 0;
-        self[Metric::Occupancy] < other[Metric::Occupancy]
-            || grew(Metric::SgprSpills)
-            || grew(Metric::VgprSpills)
-            || occupancy_is_open && grew(Metric::Vgprs)
+        let lost = other[Metric::Occupancy].saturating_sub(self[Metric::Occupancy]);
+        let lost = lost + u64::from(occupancy_is_open) * gained(Metric::Vgprs);
+        [gained(Metric::VgprSpills), lost, gained(Metric::SgprSpills)]
     }
 
     fn count(&mut self, instruction: &Instruction) {

@@ -1,6 +1,6 @@
 //! LLVM as a neighbour: the plugin, the server behind it, and llc driven from IR.
 //!
-//! Nothing here is needed to optimize a MIR file, and nothing here decides a merge. Binaries always
+//! Nothing here is needed to optimize a MIR file, and every plan comes from the extractor. Binaries always
 //! come from one uninterrupted llc run, because llc restarted from MIR builds wrong kernels.
 
 mod assembly;
@@ -11,6 +11,7 @@ mod kernarg_loads;
 mod llc;
 mod plugin;
 mod server;
+mod trials;
 mod unit;
 
 pub use assembly::{Measured, Metric, measure};
@@ -20,6 +21,7 @@ pub use image_types::image_type_errors;
 pub use llc::{Compiled, Llc};
 pub use plugin::{Plugin, PluginOption};
 pub use server::serve;
+pub use trials::Trials;
 pub use unit::Unit;
 
 /// Why LLVM could not do its part.

@@ -17,9 +17,10 @@ use super::llc::{PLUGIN_MAJOR, run};
 use super::server::FUNCTION_NAME;
 use super::{Error, Llc, fingerprint};
 
-const SOURCES: [(&str, &str); 5] = [
+const SOURCES: [(&str, &str); 6] = [
     ("pass.cpp", include_str!("shim/pass.cpp")),
     ("connection.h", include_str!("shim/connection.h")),
+    ("trial.h", include_str!("shim/trial.h")),
     ("apply.h", include_str!("shim/apply.h")),
     ("names.h", include_str!("shim/names.h")),
     ("describe.h", include_str!("shim/describe.h")),

@@ -12,72 +12,111 @@
 //! | `remark` | Report a merge at this instruction |
 //! | `warning` | Tell the user |
 //! | `error` | The options are wrong: fail the compilation |
+//! | `trial` | First in a reply. Compile a copy with the `edits` that follow, or with the `stock` pass. Send its report as one line, and wait for another reply |
 
 use std::io::{self, BufRead, Read, Write};
 
+use super::trials::Proposal;
+use super::{Measured, Trials};
 use crate::diagnostic::{Diagnostic, Severity, Span};
+use crate::isa::Code;
 use crate::mir::{Edit, Function, InstId, Module, Operand, OperandFlags, OperandKind, Point, apply_edits};
-use crate::{Merge, Options, optimize};
+use crate::{Merge, Options, Outcome};
 
 /// The name of the function in every request, which spares both ends the quoting of real names.
 pub(super) const FUNCTION_NAME: &str = "function";
 
 /// Answers requests until `input` ends. If `options` is a message, that is the answer to each.
-pub fn serve(mut input: impl BufRead, mut output: impl Write, mut options: Result<Options, String>) -> io::Result<()> {
-    let restraints = options.as_mut().map(|options| std::mem::take(&mut options.restraints)).unwrap_or_default();
-    let mut header = String::new();
-    while input.read_line(&mut header)? > 0 {
-        let mut sizes = header.split_whitespace().map(str::parse);
-        let mut field = || {
-            let size = sizes.next().and_then(Result::ok).ok_or_else(|| io::Error::other("malformed request"))?;
-            let mut bytes = Vec::new();
-            input.by_ref().take(size).read_to_end(&mut bytes)?;
-            io::Result::Ok(
-                String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()),
-            )
-        };
-        let (name, text) = (field()?, field()?);
+pub fn serve(input: impl BufRead, output: impl Write, options: &Result<(Options, Trials), String>) -> io::Result<()> {
+    let mut shim = Shim { input, output };
+    while let Some((name, text)) = shim.request()? {
         let _span = tracing::info_span!("request", name).entered();
         tracing::trace!("{text}");
-        let mut reply = Reply("\n".into());
-        match &mut options {
-            Ok(options) => {
-                options.restraints =
-                    restraints.get(&name).map(|&level| (FUNCTION_NAME.into(), level)).into_iter().collect();
-                match answer(&text, options) {
-                    Ok(answer) => reply.0 += &answer.0,
-                    Err(error) => reply.line("warning", 0, &format!("left unmerged: {error}")),
-                }
-            }
-            Err(message) => reply.line("error", 0, message),
-        }
-        tracing::trace!("{}", reply.0);
-        output.write_all((reply.0 + "end\n").as_bytes())?;
-        output.flush()?;
-        header.clear();
+        let reply = match options {
+            Ok((options, trials)) => shim
+                .answer(&name, &text, options, *trials)
+                .unwrap_or_else(|error| Reply::of("warning", &format!("left unmerged: {error}"))),
+            Err(message) => Reply::of("error", message),
+        };
+        shim.send(&reply)?;
     }
     Ok(())
 }
 
-fn answer(text: &str, options: &Options) -> Result<Reply, Diagnostic> {
-    let mut reply = Reply::default();
-    for outcome in optimize(text, options)?.functions {
-        for warning in outcome.warnings.iter().filter(|warning| warning.severity != Severity::Note) {
+/// The other end.
+struct Shim<I, O> {
+    input: I,
+    output: O,
+}
+
+impl<I: BufRead, O: Write> Shim<I, O> {
+    fn line(&mut self) -> io::Result<String> {
+        let mut line = String::new();
+        self.input.read_line(&mut line).map(|_| line)
+    }
+
+    /// The name and the text of the next function.
+    fn request(&mut self) -> io::Result<Option<(String, String)>> {
+        let header = self.line()?;
+        if header.is_empty() {
+            return Ok(None);
+        }
+        let mut sizes = header.split_whitespace().map(str::parse);
+        let mut field = || {
+            let size = sizes.next().and_then(Result::ok).ok_or_else(|| io::Error::other("malformed request"))?;
+            let mut bytes = Vec::new();
+            self.input.by_ref().take(size).read_to_end(&mut bytes)?;
+            io::Result::Ok(
+                String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()),
+            )
+        };
+        Ok(Some((field()?, field()?)))
+    }
+
+    fn send(&mut self, reply: &Reply) -> io::Result<()> {
+        tracing::trace!("{}", reply.0);
+        self.output.write_all(format!("\n{}end\n", reply.0).as_bytes())?;
+        self.output.flush()
+    }
+
+    fn answer(&mut self, name: &str, text: &str, options: &Options, trials: Trials) -> Result<Reply, Diagnostic> {
+        let module = Module::parse(text)?;
+        let function = module.function(0)?;
+        let code = Code::new(&function, &module.ir, &options.target)?;
+        let restraint = options.restraints.get(name).copied();
+        let proposal = Proposal::new(&code, options, restraint.unwrap_or_default());
+        let mut reply = Reply::default();
+        for warning in proposal.outcome.warnings.iter().filter(|warning| warning.severity != Severity::Note) {
             reply.line("warning", 0, &warning.message);
         }
-        if !outcome.edits.is_empty() {
-            let function = Module::parse(text)?.function(0)?;
-            reply.edits(&function, &outcome.edits)?;
-            outcome.merges.iter().for_each(|merge| reply.remark(&function, merge));
-        }
+        let trials = if restraint.is_some() { Trials::None } else { trials };
+        let outcome = proposal.settle(trials, |outcome| self.trial(&function, outcome));
+        reply.edits(&function, &outcome.edits)?;
+        outcome.merges.iter().for_each(|merge| reply.remark(&function, merge));
+        Ok(reply)
     }
-    Ok(reply)
+
+    /// What `function` needs with the edits of `outcome`, or else after LLVM's pass.
+    fn trial(&mut self, function: &Function, outcome: Option<&Outcome>) -> Option<Measured> {
+        let mut reply = Reply::of("trial", if outcome.is_some() { "edits" } else { "stock" });
+        reply.edits(function, outcome.map_or(&[], |outcome| &outcome.edits)).ok()?;
+        // A shim that is gone shows again when the last reply is sent.
+        let report = self.send(&reply).and_then(|()| self.line()).ok()?;
+        tracing::debug!(is_stock = outcome.is_none(), report = report.trim_end(), "trial");
+        Measured::from_report(&report)
+    }
 }
 
 #[derive(Default)]
 struct Reply(String);
 
 impl Reply {
+    fn of(verb: &str, text: &str) -> Self {
+        let mut reply = Self::default();
+        reply.line(verb, 0, text);
+        reply
+    }
+
     fn line(&mut self, verb: &str, place: u32, text: &str) {
         self.0 += &format!("{verb} {place} {}\n", text.replace('\n', " "));
     }

@@ -25,6 +25,11 @@ impl Target {
         if self.has(Features::WAVE32) { wave32 } else { (wave32.0 / 2, wave32.1 / 2) }
     }
 
+    /// The step in which VGPRs are handed out.
+    pub fn vgpr_step(&self) -> u32 {
+        self.vgpr_file().1
+    }
+
     /// The waves per SIMD of a function with this many VGPRs.
     pub fn waves_with_vgprs(&self, vgprs: u32) -> u32 {
         let (total, step) = self.vgpr_file();

@@ -46,10 +46,15 @@ public:
   }
 
   Expected<std::vector<Command>> ask(StringRef Name, StringRef Text) {
+    return exchange({utostr(Name.size()) + ' ' + utostr(Text.size()) + '\n', Name, Text});
+  }
+
+  // Sends a message in parts, and reads the reply.
+  Expected<std::vector<Command>> exchange(ArrayRef<StringRef> Message) {
     if (StartError)
       return createStringError("cannot run " + Program + ": " + sys::StrError(StartError));
     std::string Reply;
-    if (!send(utostr(Name.size()) + ' ' + utostr(Text.size()) + '\n' + Name.str()) || !send(Text) || !receive(Reply))
+    if (!all_of(Message, [&](StringRef Part) { return send(Part); }) || !receive(Reply))
       return createStringError("the optimizer stopped without an answer");
     std::vector<Command> Commands;
     for (StringRef Line : split(StringRef(Reply).drop_back(End.size()), '\n')) {

@@ -41,13 +41,16 @@ public:
   explicit Description(MachineFunction &MF)
       : MF(MF), MRI(MF.getRegInfo()), TII(*MF.getSubtarget().getInstrInfo()),
         TRI(*MF.getSubtarget().getRegisterInfo()) {
+    Out.SetBufferSize(1 << 12);
     // The body comes last in the file, but it decides what the IR has to hold.
     for (MachineBasicBlock &Block : MF)
       printBlock(Block);
+    Out.flush();
     std::string Body = std::exchange(Text, {});
     printIR();
     printProperties();
     Out << "body: |\n" << Body;
+    Out.flush();
   }
 
 private:

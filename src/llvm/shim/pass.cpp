@@ -5,6 +5,8 @@
 #include "settings.h"
 
 #include "connection.h"
+#include "trial.h"
+#include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/MachineOptimizationRemarkEmitter.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
@@ -58,6 +60,8 @@ std::vector<std::string> serverCommand() {
   return Arguments;
 }
 
+const PassInfo *stockPass() { return PassRegistry::getPassRegistry()->getPassInfo(StringRef("si-load-store-opt")); }
+
 class MergePass : public MachineFunctionPass {
 public:
   static char ID;
@@ -66,6 +70,8 @@ public:
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
     Usage.setPreservesCFG();
+    // For trials of the stock pass.
+    Usage.addRequired<AAResultsWrapperPass>();
     MachineFunctionPass::getAnalysisUsage(Usage);
   }
 
@@ -76,11 +82,13 @@ public:
   }
 
   bool doFinalization(Module &) override {
+    Trial::abandon();
     Server.reset();
     return false;
   }
 
   bool runOnMachineFunction(MachineFunction &MF) override {
+    Trial::abandon();
     auto HasAccess = [](const MachineBasicBlock &Block) {
       return any_of(Block, [](const MachineInstr &MI) { return MI.mayLoadOrStore(); });
     };
@@ -89,6 +97,7 @@ public:
     Expected<bool> Changed = optimize(MF);
     if (Changed)
       return *Changed;
+    Trial::abandon();
     Server.reset();
     warn(MF, "left unmerged: " + toString(Changed.takeError()));
     return false;
@@ -106,6 +115,14 @@ private:
     Description Described(MF);
     StringRef Name = GlobalValue::dropLLVMManglingEscape(MF.getName());
     Expected<std::vector<Command>> Commands = Server->ask(Name, Described.Text);
+    while (Commands && !Commands->empty() && Commands->front().Verb == "trial") {
+      if (std::optional<std::string> Report = Trial::run(MF.getFunction()))
+        Commands = Server->exchange({*Report, "\n"});
+      else if (Commands->front().Text == "stock")
+        return runStockPass(MF);
+      else
+        break;
+    }
     if (!Commands)
       return Commands.takeError();
     for (const Command &Message : *Commands) {
@@ -137,6 +154,13 @@ private:
     return true;
   }
 
+  // Only in a trial's copy, which ends before the borrowed analyses would be freed twice.
+  bool runStockPass(MachineFunction &MF) {
+    auto *Stock = static_cast<FunctionPass *>(stockPass()->createPass());
+    Stock->setResolver(getResolver());
+    return Stock->runOnFunction(MF.getFunction());
+  }
+
   static void warn(const MachineFunction &MF, const Twine &Message) {
     MF.getFunction().getContext().diagnose(
         DiagnosticInfoGeneric("egmerge: in function " + MF.getName() + ": " + Message, DS_Warning));
@@ -148,7 +172,7 @@ char MergePass::ID = 0;
 RegisterPass<MergePass> Registration("egmerge", "Merge memory instructions with egmerge");
 
 void substitute(TargetMachine &TM, legacy::PassManagerBase &, TargetPassConfig *Config) {
-  const PassInfo *Stock = PassRegistry::getPassRegistry()->getPassInfo(StringRef("si-load-store-opt"));
+  const PassInfo *Stock = stockPass();
   if (Stock && TM.getTargetTriple().isAMDGCN())
     Config->substitutePass(Stock->getTypeInfo(), &MergePass::ID);
 }

@@ -1,6 +1,8 @@
 //! The plugin inside stock llc-22 and clang-22.
 
+#[path = "../llvm_tools/mod.rs"]
 mod llvm_tools;
+mod registers;
 
 use llvm_tools::{EGMERGE, KERNEL, Ran, Scratch, finish, opcodes};
 

@@ -1,0 +1,207 @@
+//! Choosing among a function's plans by compiling them, where the forecast is in doubt.
+
+use std::str::FromStr;
+
+use super::{Measured, Metric};
+use crate::analysis::Facts;
+use crate::extract::{Cheapest, Chooser, Draw, Plan, RegisterPrices, Settings, is_in_doubt, plan, plan_at};
+use crate::isa::Code;
+use crate::optimize::{Watcher, optimize_function};
+use crate::{Counts, Options, Outcome, Restraint};
+
+/// How many plans of each kind are drawn for a function that comes out harmed. About one in four helps.
+const DRAWS: u64 = 7;
+
+/// Which kernels and shaders the plugin compiles on trial.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trials {
+    /// None: the forecast decides alone.
+    None,
+    /// Those whose registers the forecast cannot tell.
+    Doubtful,
+    /// All that change.
+    All,
+}
+
+impl FromStr for Trials {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "none" => Ok(Self::None),
+            "doubtful" => Ok(Self::Doubtful),
+            "all" => Ok(Self::All),
+            _ => Err(format!("trials are none, doubtful or all, and not `{text}`")),
+        }
+    }
+}
+
+/// A way to plan a function.
+#[derive(Clone, Copy, Debug)]
+struct Variant {
+    /// `None` plans as if registers were free.
+    budget: Option<Restraint>,
+    draw: Option<Draw>,
+}
+
+impl Variant {
+    const UNBUDGETED: Self = Self { budget: None, draw: None };
+
+    fn within(restraint: Restraint) -> Self {
+        Self { budget: Some(restraint), draw: None }
+    }
+
+    /// What is tried for a function that comes out harmed, roughly by rising number of accesses.
+    fn fallbacks() -> impl Iterator<Item = Self> {
+        let draws =
+            |budget, spares_loads| (0..DRAWS).map(move |seed| Self { budget, draw: Some(Draw { seed, spares_loads }) });
+        draws(None, false)
+            .chain([Restraint::Tight, Restraint::Local].map(Self::within))
+            .chain(draws(Some(Restraint::None), true))
+            .chain([Restraint::VectorOnly, Restraint::Untouched].map(Self::within))
+    }
+}
+
+/// A function, planned in one way.
+pub(super) struct Proposal<'c> {
+    pub outcome: Outcome,
+    code: &'c Code<'c>,
+    options: &'c Options,
+    planner: Planner,
+}
+
+impl<'c> Proposal<'c> {
+    /// The plan of the forecast alone.
+    pub fn new(code: &'c Code, options: &'c Options, restraint: Restraint) -> Self {
+        Self::of(code, options, Variant::within(restraint))
+    }
+
+    fn of(code: &'c Code, options: &'c Options, variant: Variant) -> Self {
+        let mut planner = Planner { variant, is_in_doubt: false, is_held_back: false };
+        let outcome = optimize_function(code, options, variant.budget.unwrap_or_default(), &mut planner).outcome;
+        Self { outcome, code, options, planner }
+    }
+
+    /// The outcome that trials speak for. `compile` measures one, or for `None` what LLVM's pass gives.
+    pub fn settle(self, trials: Trials, compile: impl FnMut(Option<&Outcome>) -> Option<Measured>) -> Outcome {
+        let Self { outcome, code, options, planner } = self;
+        let is_wanted = trials == Trials::All || trials == Trials::Doubtful && planner.is_in_doubt;
+        // llc reports on no other function.
+        let is_entry = code.function.property("isEntryFunction") == Some("true");
+        let most_waves = code.function.property("occupancy").and_then(|waves| waves.parse().ok());
+        let Some(most_waves) = most_waves.filter(|_| is_wanted && is_entry && !outcome.edits.is_empty()) else {
+            return outcome;
+        };
+        let other = |variant| Some(Self::of(code, options, variant).outcome).filter(|other| !other.unproved);
+        let bolder = planner.is_held_back.then(|| other(Variant::UNBUDGETED)).flatten();
+        let bolder = bolder.filter(|bolder| accesses(bolder) < accesses(&outcome));
+        let candidates = bolder.into_iter().chain([outcome.clone()]).chain(Variant::fallbacks().filter_map(other));
+        least_harmful(candidates, most_waves, compile).unwrap_or(outcome)
+    }
+}
+
+fn accesses(outcome: &Outcome) -> usize {
+    let Counts { scalar, image, vector, lds } = outcome.after;
+    scalar + image + vector + lds
+}
+
+/// The first candidate that does no harm, or else the first of those that do least. `None` if a trial fails.
+fn least_harmful(
+    candidates: impl Iterator<Item = Outcome>,
+    most_waves: u64,
+    mut compile: impl FnMut(Option<&Outcome>) -> Option<Measured>,
+) -> Option<Outcome> {
+    let mut ideal = Measured::default();
+    ideal[Metric::Occupancy] = most_waves;
+    let (mut stock, mut tried) = (None, Vec::<(Outcome, _)>::new());
+    for candidate in candidates {
+        if tried.iter().any(|(earlier, _)| earlier.edits == candidate.edits) {
+            continue;
+        }
+        let result = compile(Some(&candidate))?;
+        if !result.is_harmed_against(&ideal) {
+            return Some(candidate);
+        }
+        if stock.is_none() {
+            stock = compile(None);
+        }
+        let harm = result.harm_against(stock.as_ref()?);
+        if harm == [0; 3] {
+            return Some(candidate);
+        }
+        tracing::info!(accesses = accesses(&candidate), ?harm, "a trial lost occupancy or gained spills");
+        tried.push((candidate, harm));
+    }
+    tried.into_iter().min_by_key(|(_, harm)| *harm).map(|(candidate, _)| candidate)
+}
+
+/// Plans by a variant, and notes what a trial needs to know.
+struct Planner {
+    variant: Variant,
+    is_in_doubt: bool,
+    is_held_back: bool,
+}
+
+impl Watcher for Planner {
+    fn plan<'a>(&mut self, facts: &'a Facts<'a>, settings: &Settings) -> Plan<'a> {
+        let mut drawing = self.variant.draw.map(|draw| draw.chooser(settings.costs));
+        let chooser: &mut dyn Chooser = if let Some(drawing) = &mut drawing { drawing } else { &mut Cheapest };
+        let plan = match self.variant.budget {
+            Some(_) => plan(facts, settings, chooser),
+            None => plan_at(facts, settings, &RegisterPrices::default(), chooser),
+        };
+        self.is_in_doubt = is_in_doubt(facts, &plan, settings.costs);
+        self.is_held_back = plan.prices.hold_back();
+        plan
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mir::{Edit, InstId};
+
+    /// The candidate that is taken and the trials that are run, where the best occupancy is 10. A
+    /// candidate is an index into `reports`, and "stock" stands for LLVM's pass.
+    fn settle(candidates: &[u32], reports: &[&str], stock: &str) -> (Option<u32>, String) {
+        let outcome = |&index| Outcome { edits: vec![Edit::Remove(InstId(index))], ..Outcome::default() };
+        let index = |outcome: &Outcome| match outcome.edits[..] {
+            [Edit::Remove(InstId(index))] => index,
+            _ => unreachable!(),
+        };
+        let mut trials = Vec::new();
+        let taken = least_harmful(candidates.iter().map(outcome), 10, |outcome| {
+            trials.push(outcome.map_or("stock".into(), |outcome| index(outcome).to_string()));
+            Measured::from_report(outcome.map_or(stock, |outcome| reports[index(outcome) as usize]))
+        });
+        (taken.as_ref().map(index), trials.join(" "))
+    }
+
+    const TEN: &str = "Occupancy=10 SGPRSpill=0 VGPRSpill=0";
+    const EIGHT: &str = "Occupancy=8 SGPRSpill=0 VGPRSpill=0";
+    const SEVEN: &str = "Occupancy=7 SGPRSpill=0 VGPRSpill=0";
+    const SIX: &str = "Occupancy=6 SGPRSpill=0 VGPRSpill=0";
+    const SPILLING: &str = "Occupancy=10 SGPRSpill=0 VGPRSpill=4";
+
+    #[test]
+    fn a_flawless_result_needs_no_comparison() {
+        assert_eq!(settle(&[0, 1], &[TEN, TEN], TEN), (Some(0), "0".into()));
+    }
+
+    #[test]
+    fn the_first_harmless_plan_is_taken_and_none_is_tried_twice() {
+        let reports = [SEVEN, SPILLING, EIGHT, TEN];
+        assert_eq!(settle(&[0, 0, 1, 0, 2, 3], &reports, EIGHT), (Some(2), "0 stock 1 2".into()));
+    }
+
+    #[test]
+    fn where_all_do_harm_the_first_that_does_least_is_taken() {
+        assert_eq!(settle(&[0, 1, 2, 3], &[SPILLING, SIX, SEVEN, SEVEN], EIGHT).0, Some(2));
+    }
+
+    #[test]
+    fn a_failed_trial_decides_nothing() {
+        assert_eq!(settle(&[0, 1], &["", TEN], EIGHT), (None, "0".into()));
+        assert_eq!(settle(&[0, 1], &[SEVEN, TEN], "Occupancy=8"), (None, "0 stock".into()));
+    }
+}
