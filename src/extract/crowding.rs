@@ -28,21 +28,31 @@ struct Burst {
     widest_tuples: i32,
 }
 
+impl Burst {
+    /// The SGPRs that are taken when it starts.
+    fn others(&self, facts: &Facts) -> i32 {
+        let pressure = facts.pressure();
+        pressure.live[0][pressure.position(facts, self.first) as usize]
+    }
+
+    /// The SGPRs that it needs, with those others.
+    fn sgprs(&self, facts: &Facts) -> i32 {
+        let packed = self.others(facts) + self.registers + STACK_POINTER_GAP;
+        packed.max(SECOND_WIDEST_TUPLE + WIDEST_TUPLE * (self.widest_tuples - 1))
+    }
+}
+
 /// The blocks that need more than `capacity` SGPRs for that, and in which exact loads would help.
 pub(super) fn crowded_blocks(facts: &Facts, plan: &Plan, capacity: i32) -> impl Iterator<Item = BlockId> {
-    let pressure = facts.pressure();
-    let is_crowded = move |burst: &Burst| {
-        let others = pressure.live[0][pressure.position(facts, burst.first) as usize];
-        let packed = others + burst.registers + STACK_POINTER_GAP;
-        packed.max(SECOND_WIDEST_TUPLE + WIDEST_TUPLE * (burst.widest_tuples - 1)) > capacity
-            && others + burst.used_dwords < pressure.scheduler_sgprs + HOPELESS_EXCESS
-    };
+    let hopeless = facts.pressure().scheduler_sgprs + HOPELESS_EXCESS;
+    let is_crowded =
+        move |burst: &Burst| burst.sgprs(facts) > capacity && burst.others(facts) + burst.used_dwords < hopeless;
     bursts(facts, plan).into_iter().filter(move |(_, burst)| is_crowded(burst)).map(|(block, _)| block)
 }
 
-/// The SGPRs that each block's loads take if they are all in flight.
+/// The SGPRs that each block takes if its loads are all in flight.
 pub(super) fn burst_sizes(facts: &Facts, plan: &Plan) -> impl Iterator<Item = (BlockId, i32)> {
-    bursts(facts, plan).into_iter().map(|(block, burst)| (block, burst.registers))
+    bursts(facts, plan).into_iter().map(|(block, burst)| (block, burst.sgprs(facts)))
 }
 
 fn bursts(facts: &Facts, plan: &Plan) -> BTreeMap<BlockId, Burst> {

@@ -26,9 +26,12 @@ use crate::{Merge, Options, Outcome};
 /// The name of the function in every request, which spares both ends the quoting of real names.
 pub(super) const FUNCTION_NAME: &str = "function";
 
+/// A fork takes time in proportion to the module, so doubts alone start no more trials than this.
+const MAX_TRIALS: usize = 500;
+
 /// Answers requests until `input` ends. If `options` is a message, that is the answer to each.
 pub fn serve(input: impl BufRead, output: impl Write, options: &Result<(Options, Trials), String>) -> io::Result<()> {
-    let mut shim = Shim { input, output };
+    let mut shim = Shim { input, output, trials_run: 0 };
     while let Some((name, text)) = shim.request()? {
         let _span = tracing::info_span!("request", name).entered();
         tracing::trace!("{text}");
@@ -47,6 +50,7 @@ pub fn serve(input: impl BufRead, output: impl Write, options: &Result<(Options,
 struct Shim<I, O> {
     input: I,
     output: O,
+    trials_run: usize,
 }
 
 impl<I: BufRead, O: Write> Shim<I, O> {
@@ -89,7 +93,8 @@ impl<I: BufRead, O: Write> Shim<I, O> {
         for warning in proposal.outcome.warnings.iter().filter(|warning| warning.severity != Severity::Note) {
             reply.line("warning", 0, &warning.message);
         }
-        let trials = if restraint.is_some() { Trials::None } else { trials };
+        let is_spent = trials == Trials::Doubtful && self.trials_run >= MAX_TRIALS;
+        let trials = if restraint.is_some() || is_spent { Trials::None } else { trials };
         let outcome = proposal.settle(trials, |outcome| self.trial(&function, outcome));
         reply.edits(&function, &outcome.edits)?;
         outcome.merges.iter().for_each(|merge| reply.remark(&function, merge));
@@ -100,6 +105,7 @@ impl<I: BufRead, O: Write> Shim<I, O> {
     fn trial(&mut self, function: &Function, outcome: Option<&Outcome>) -> Option<Measured> {
         let mut reply = Reply::of("trial", if outcome.is_some() { "edits" } else { "stock" });
         reply.edits(function, outcome.map_or(&[], |outcome| &outcome.edits)).ok()?;
+        self.trials_run += 1;
         // A shim that is gone shows again when the last reply is sent.
         let report = self.send(&reply).and_then(|()| self.line()).ok()?;
         tracing::debug!(is_stock = outcome.is_none(), report = report.trim_end(), "trial");
@@ -222,6 +228,30 @@ body: |
     fn a_new_memory_operand_makes_a_new_instruction() {
         let text = "%1:sgpr_32 = S_LOAD_DWORD_IMM %0, 0, 0 :: (invariant load (s32), addrspace 4)";
         assert_eq!(reply_to(&[Edit::Replace(InstId(1), text.into())]), format!("insert 1 {text}\nremove 1 \n"));
+    }
+
+    #[test]
+    fn doubts_start_only_so_many_trials() {
+        let load = |n| {
+            format!(
+                "    %{n}:sgpr_32 = S_LOAD_DWORD_IMM %0, {}, 0 :: (invariant load (s32), addrspace 4)\n    S_NOP 0, implicit %{n}\n",
+                4 * n
+            )
+        };
+        let text = format!(
+            "name: function\nmachineFunctionInfo:\n  isEntryFunction: true\n  occupancy: 8\n\
+             body: |\n  bb.0:\n    %0:sgpr_64 = COPY $sgpr0_sgpr1\n{}",
+            (1..=8).map(load).collect::<String>()
+        );
+        let request = format!("1 {}\nf{text}", text.len());
+        let tried = format!("{request}Occupancy=8 SGPRSpill=0 VGPRSpill=0\n");
+        let mut options = Options { target: crate::target::TargetRequest::cpu("gfx1030"), ..Options::default() };
+        options.costs = options.costs.with_file("[all]\nspill_margin = 100").unwrap();
+        for (trials, last, count) in [(Trials::Doubtful, &request, MAX_TRIALS), (Trials::All, &tried, MAX_TRIALS + 1)] {
+            let mut output = Vec::new();
+            serve((tried.repeat(MAX_TRIALS) + last).as_bytes(), &mut output, &Ok((options.clone(), trials))).unwrap();
+            assert_eq!(String::from_utf8(output).unwrap().matches("\ntrial ").count(), count);
+        }
     }
 
     #[test]

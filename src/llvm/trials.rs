@@ -158,8 +158,10 @@ impl Watcher for Planner {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
-    use crate::mir::{Edit, InstId};
+    use crate::mir::{Edit, InstId, Module};
 
     /// The candidate that is taken and the trials that are run, where the best occupancy is 10. A
     /// candidate is an index into `reports`, and "stock" stands for LLVM's pass.
@@ -182,6 +184,18 @@ mod tests {
     const SEVEN: &str = "Occupancy=7 SGPRSpill=0 VGPRSpill=0";
     const SIX: &str = "Occupancy=6 SGPRSpill=0 VGPRSpill=0";
     const SPILLING: &str = "Occupancy=10 SGPRSpill=0 VGPRSpill=4";
+
+    #[test]
+    fn the_fallbacks_differ_and_are_all_proved() {
+        let module = Module::parse(include_str!("../../corpus/shader.mir")).unwrap();
+        let (function, options) = (module.function(0).unwrap(), Options::default());
+        let code = Code::new(&function, &module.ir, &options.target).unwrap();
+        let outcomes: Vec<_> =
+            Variant::fallbacks().map(|variant| Proposal::of(&code, &options, variant).outcome).collect();
+        assert!(outcomes.iter().all(|outcome| outcome.warnings.is_empty()));
+        let scalar_loads: BTreeSet<_> = outcomes.iter().map(|outcome| outcome.after.scalar).collect();
+        assert!(scalar_loads.len() > 3, "{scalar_loads:?}");
+    }
 
     #[test]
     fn a_flawless_result_needs_no_comparison() {
