@@ -12,6 +12,7 @@ from pathlib import Path
 from harness import KINDS, LLC, Command, output, report, seconds, set_up
 
 MODULE_SIZES = (1250, 2500, 5000)
+OTHER_TRIALS = ("trials=none", "trials=all")
 
 
 def many_kernels(count: int) -> str:
@@ -39,16 +40,20 @@ def main() -> int:
     setup = set_up(__doc__, runs=1)
     load = ["-load", output([setup.egmerge, "plugin", "--llc", LLC]).strip()]
 
-    def both_ways(llc: Command) -> tuple[float, float]:
-        stock = [*llc, "-o", "/dev/null"]
-        return seconds(stock, setup.runs).cpu, seconds([*stock, *load], setup.runs).cpu
+    def cpu_time(*llc: str | Path) -> float:
+        return seconds([*llc, "-o", "/dev/null"], setup.runs).cpu
 
-    times: dict[str, list[tuple[float, float]]] = {kind: [] for kind in (*KINDS, "all")}
+    def both_ways(llc: Command) -> tuple[float, float]:
+        return cpu_time(*llc), cpu_time(*llc, *load)
+
+    times: dict[str, list[tuple[float, float]]] = {kind: [] for kind in (*KINDS, "all", *OTHER_TRIALS)}
     different = []
     for workload in setup.workloads:
         llc: Command = [*workload.llc, workload.ir]
         times["all"].append(both_ways(llc))
         times[workload.kind].append(times["all"][-1])
+        for trials in OTHER_TRIALS:
+            times[trials].append((times["all"][-1][0], cpu_time(*llc, *load, f"-egmerge-{trials}")))
         idle = output([*llc, *load, "-egmerge-no-default-rules", "-o", "-"])
         if idle != output([*llc, "-mattr=-load-store-opt", "-o", "-"]):
             different.append(workload.name)

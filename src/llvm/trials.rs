@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use super::{Measured, Metric};
 use crate::analysis::Facts;
-use crate::extract::{Cheapest, Chooser, Draw, Plan, RegisterPrices, Settings, is_in_doubt, plan, plan_at};
+use crate::extract::{Cheapest, Draw, Plan, RegisterPrices, Settings, is_in_doubt, plan, plan_at};
 use crate::isa::Code;
 use crate::optimize::{Watcher, optimize_function};
 use crate::{Counts, Options, Outcome, Restraint};
@@ -38,27 +38,22 @@ impl FromStr for Trials {
 
 /// A way to plan a function.
 #[derive(Clone, Copy, Debug)]
-struct Variant {
-    /// `None` plans as if registers were free.
-    budget: Option<Restraint>,
-    draw: Option<Draw>,
+enum Variant {
+    Within(Restraint),
+    /// As if registers were free.
+    Unbudgeted,
+    /// The same, by chance.
+    Drawn(Draw),
 }
 
 impl Variant {
-    const UNBUDGETED: Self = Self { budget: None, draw: None };
-
-    fn within(restraint: Restraint) -> Self {
-        Self { budget: Some(restraint), draw: None }
-    }
-
     /// What is tried for a function that comes out harmed, roughly by rising number of accesses.
     fn fallbacks() -> impl Iterator<Item = Self> {
-        let draws =
-            |budget, spares_loads| (0..DRAWS).map(move |seed| Self { budget, draw: Some(Draw { seed, spares_loads }) });
-        draws(None, false)
-            .chain([Restraint::Tight, Restraint::Local].map(Self::within))
-            .chain(draws(Some(Restraint::None), true))
-            .chain([Restraint::VectorOnly, Restraint::Untouched].map(Self::within))
+        let draws = |spares_loads| (0..DRAWS).map(move |seed| Self::Drawn(Draw { seed, spares_loads }));
+        draws(false)
+            .chain([Restraint::Tight, Restraint::Local].map(Self::Within))
+            .chain(draws(true))
+            .chain([Restraint::VectorOnly, Restraint::Untouched].map(Self::Within))
     }
 }
 
@@ -73,12 +68,13 @@ pub(super) struct Proposal<'c> {
 impl<'c> Proposal<'c> {
     /// The plan of the forecast alone.
     pub fn new(code: &'c Code, options: &'c Options, restraint: Restraint) -> Self {
-        Self::of(code, options, Variant::within(restraint))
+        Self::of(code, options, Variant::Within(restraint))
     }
 
     fn of(code: &'c Code, options: &'c Options, variant: Variant) -> Self {
+        let restraint = if let Variant::Within(restraint) = variant { restraint } else { Restraint::None };
         let mut planner = Planner { variant, is_in_doubt: false, is_held_back: false };
-        let outcome = optimize_function(code, options, variant.budget.unwrap_or_default(), &mut planner).outcome;
+        let outcome = optimize_function(code, options, restraint, &mut planner).outcome;
         Self { outcome, code, options, planner }
     }
 
@@ -93,7 +89,7 @@ impl<'c> Proposal<'c> {
             return outcome;
         };
         let other = |variant| Some(Self::of(code, options, variant).outcome).filter(|other| !other.unproved);
-        let bolder = planner.is_held_back.then(|| other(Variant::UNBUDGETED)).flatten();
+        let bolder = planner.is_held_back.then(|| other(Variant::Unbudgeted)).flatten();
         let bolder = bolder.filter(|bolder| accesses(bolder) < accesses(&outcome));
         let candidates = bolder.into_iter().chain([outcome.clone()]).chain(Variant::fallbacks().filter_map(other));
         least_harmful(candidates, most_waves, compile).unwrap_or(outcome)
@@ -144,11 +140,11 @@ struct Planner {
 
 impl Watcher for Planner {
     fn plan<'a>(&mut self, facts: &'a Facts<'a>, settings: &Settings) -> Plan<'a> {
-        let mut drawing = self.variant.draw.map(|draw| draw.chooser(settings.costs));
-        let chooser: &mut dyn Chooser = if let Some(drawing) = &mut drawing { drawing } else { &mut Cheapest };
-        let plan = match self.variant.budget {
-            Some(_) => plan(facts, settings, chooser),
-            None => plan_at(facts, settings, &RegisterPrices::default(), chooser),
+        let free = RegisterPrices::default();
+        let plan = match self.variant {
+            Variant::Within(_) => plan(facts, settings, &mut Cheapest),
+            Variant::Unbudgeted => plan_at(facts, settings, &free, &mut Cheapest),
+            Variant::Drawn(draw) => plan_at(facts, settings, &free, &mut draw.chooser(settings.costs)),
         };
         self.is_in_doubt = is_in_doubt(facts, &plan, settings.costs);
         self.is_held_back = plan.prices.hold_back();

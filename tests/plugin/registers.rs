@@ -144,6 +144,27 @@ fn a_pipeline_that_stops_early_gets_the_forecast() {
 }
 
 #[test]
+fn a_compiler_with_threads_is_not_forked() {
+    let scratch = spilling();
+    scratch
+        .write("idle.cpp", "#include <thread>\n#include <unistd.h>\nint started = (std::thread(pause).detach(), 1);\n");
+    scratch.run("c++", "-shared -fPIC idle.cpp -o idle.so").quiet();
+    let [_, forecast, threaded] = results(&scratch, "gfx1030", "-load ./idle.so");
+    assert_eq!(threaded, forecast);
+}
+
+#[test]
+fn debug_info_does_not_change_which_plan_wins() {
+    let scratch = with_plugin("plain.ll", &transform(1, 36, 3));
+    let code = |passes| {
+        scratch.run("opt-22", &format!("-passes={passes} plain.ll -S -o in.ll")).quiet();
+        let assembly = plugged(&scratch, "-mcpu=gfx900").quiet();
+        opcodes(&assembly, "s_buffer_load").join(" ")
+    };
+    assert_eq!(code("debugify"), code("verify"));
+}
+
+#[test]
 fn a_trial_that_fails_takes_nothing_along() {
     let scratch = with_plugin("in.ll", crate::KERNEL);
     scratch.run("cp", "plugin.so copy.so").quiet();
