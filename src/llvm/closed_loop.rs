@@ -68,6 +68,8 @@ fn search<T, E>(stock: &[Measured], mut compile: impl FnMut(&Steps) -> Result<(V
             relaxed.insert(untouched.name.clone(), step.min(LAST));
         }
     }
+    // A function that is named at all gets no trials, and its first result came with them.
+    relaxed.retain(|_, step| *step > 0);
     if relaxed == steps { Ok(result) } else { compile(&relaxed).map(|(_, result)| result) }
 }
 
@@ -96,7 +98,7 @@ mod tests {
     /// The final step of a kernel that has these occupancies down the ladder, where stock llc has 8.
     fn final_step(occupancies: [u64; 5]) -> usize {
         let compile = |steps: &Steps| {
-            assert!(!steps.contains_key("bystander"));
+            assert!(!steps.contains_key("bystander") && steps.get("k") != Some(&0));
             let step = steps.get("k").copied().unwrap_or(0);
             Ok::<_, ()>((vec![kernel("bystander", 8), kernel("k", occupancies[step])], step))
         };
