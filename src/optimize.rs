@@ -94,7 +94,7 @@ const TRIM_FROM: usize = 2 << 20;
 ///
 /// The result does not depend on the number of threads. The error is the first in the file.
 pub fn optimize(text: &str, options: &Options) -> Result<Optimized, Diagnostic> {
-    optimize_each(text, options, |code| (optimize_function(code, options, options.restraint(code), &mut Unwatched), ()))
+    optimize_each(text, options, |code| (optimize_function(code, options, &mut Unwatched), ()))
         .map(|(optimized, _)| optimized)
 }
 
@@ -139,8 +139,13 @@ pub(crate) struct Rewritten {
     pub document: Option<String>,
 }
 
-/// Follows a function through the stages, for a report.
+/// Follows a function through the stages, for a report or a trial.
 pub(crate) trait Watcher {
+    /// How far the function of this name is held back.
+    fn restraint(&self, name: &str, options: &Options) -> Restraint {
+        options.restraints.get(name).copied().unwrap_or_default()
+    }
+
     /// Plans the function, unless that is skipped.
     fn plan<'a>(&mut self, facts: &'a Facts<'a>, settings: &Settings) -> Plan<'a> {
         plan(facts, settings, &mut Cheapest)
@@ -155,16 +160,12 @@ struct Unwatched;
 impl Watcher for Unwatched {}
 
 /// Takes one function through every stage.
-pub(crate) fn optimize_function(
-    code: &Code,
-    options: &Options,
-    restraint: Restraint,
-    watcher: &mut dyn Watcher,
-) -> Rewritten {
+pub(crate) fn optimize_function(code: &Code, options: &Options, watcher: &mut dyn Watcher) -> Rewritten {
     let function = code.function;
     let _span = info_span!("function", name = %function.name).entered();
     let before = Counts::of(function);
     let mut outcome = Outcome { name: function.name.to_string(), before, after: before, ..Outcome::default() };
+    let restraint = watcher.restraint(&outcome.name, options);
     if function.is_ssa && restraint != Restraint::Untouched && !code.ir_function.is_some_and(|ir| ir.is_optnone()) {
         let settings = Settings {
             rules: &options.rules,

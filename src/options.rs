@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use crate::egraph::RuleSet;
 use crate::extract::{Costs, Restraint};
-use crate::isa::Code;
 use crate::target::TargetRequest;
 
 /// How a run is set up. The default suits a file that names its own CPU.
@@ -26,10 +25,4 @@ pub struct Options {
     pub no_check: bool,
     /// Functions that are held back, by name.
     pub restraints: BTreeMap<String, Restraint>,
-}
-
-impl Options {
-    pub(crate) fn restraint(&self, code: &Code) -> Restraint {
-        self.restraints.get(&*code.function.name).copied().unwrap_or_default()
-    }
 }

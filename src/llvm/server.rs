@@ -16,7 +16,7 @@
 
 use std::io::{self, BufRead, Read, Write};
 
-use super::trials::Proposal;
+use super::trials::optimize_with_trials;
 use super::{Measured, Trials};
 use crate::diagnostic::{Diagnostic, Severity, Span};
 use crate::isa::Code;
@@ -88,14 +88,14 @@ impl<I: BufRead, O: Write> Shim<I, O> {
         let function = module.function(0)?;
         let code = Code::new(&function, &module.ir, &options.target)?;
         let restraint = options.restraints.get(name).copied();
-        let proposal = Proposal::new(&code, options, restraint.unwrap_or_default());
-        let mut reply = Reply::default();
-        for warning in proposal.outcome.warnings.iter().filter(|warning| warning.severity != Severity::Note) {
-            reply.line("warning", 0, &warning.message);
-        }
         let is_spent = trials == Trials::Doubtful && self.trials_run >= MAX_TRIALS;
         let trials = if restraint.is_some() || is_spent { Trials::None } else { trials };
-        let outcome = proposal.settle(trials, |outcome| self.trial(&function, outcome));
+        let compile = |outcome: Option<&Outcome>| self.trial(&function, outcome);
+        let outcome = optimize_with_trials(&code, options, restraint.unwrap_or_default(), trials, compile);
+        let mut reply = Reply::default();
+        for warning in outcome.warnings.iter().filter(|warning| warning.severity != Severity::Note) {
+            reply.line("warning", 0, &warning.message);
+        }
         reply.edits(&function, &outcome.edits)?;
         outcome.merges.iter().for_each(|merge| reply.remark(&function, merge));
         Ok(reply)

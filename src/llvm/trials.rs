@@ -55,44 +55,36 @@ impl Variant {
             .chain(draws(true))
             .chain([Restraint::VectorOnly, Restraint::Untouched].map(Self::Within))
     }
+
+    fn outcome(self, code: &Code, options: &Options) -> Outcome {
+        optimize_function(code, options, &mut Planner::new(self, Trials::None)).outcome
+    }
 }
 
-/// A function, planned in one way.
-pub(super) struct Proposal<'c> {
-    pub outcome: Outcome,
-    code: &'c Code<'c>,
-    options: &'c Options,
-    planner: Planner,
-}
-
-impl<'c> Proposal<'c> {
-    /// The plan of the forecast alone.
-    pub fn new(code: &'c Code, options: &'c Options, restraint: Restraint) -> Self {
-        Self::of(code, options, Variant::Within(restraint))
-    }
-
-    fn of(code: &'c Code, options: &'c Options, variant: Variant) -> Self {
-        let restraint = if let Variant::Within(restraint) = variant { restraint } else { Restraint::None };
-        let mut planner = Planner { variant, is_in_doubt: false, is_held_back: false };
-        let outcome = optimize_function(code, options, restraint, &mut planner).outcome;
-        Self { outcome, code, options, planner }
-    }
-
-    /// The outcome that trials speak for. `compile` measures one, or for `None` what LLVM's pass gives.
-    pub fn settle(self, trials: Trials, compile: impl FnMut(Option<&Outcome>) -> Option<Measured>) -> Outcome {
-        let Self { outcome, code, options, planner } = self;
-        let is_wanted = trials == Trials::All || trials == Trials::Doubtful && planner.is_in_doubt;
-        // llc reports on no other function.
-        let is_entry = code.function.property("isEntryFunction") == Some("true");
-        let most_waves = code.function.property("occupancy").and_then(|waves| waves.parse().ok());
-        let Some(most_waves) = most_waves.filter(|_| is_wanted && is_entry && !outcome.edits.is_empty()) else {
-            return outcome;
-        };
-        let other = |variant| Some(Self::of(code, options, variant).outcome).filter(|other| !other.unproved);
-        let bolder = planner.is_held_back.then(|| other(Variant::Unbudgeted)).flatten();
-        let bolder = bolder.filter(|bolder| accesses(bolder) < accesses(&outcome));
-        let candidates = bolder.into_iter().chain([outcome.clone()]).chain(Variant::fallbacks().filter_map(other));
-        least_harmful(candidates, most_waves, compile).unwrap_or(outcome)
+/// Optimizes a function, with trials if it is to have them. `compile` measures an outcome, or for
+/// `None` what LLVM's pass gives. The warnings are those of the forecast's plan.
+pub(super) fn optimize_with_trials(
+    code: &Code,
+    options: &Options,
+    restraint: Restraint,
+    trials: Trials,
+    compile: impl FnMut(Option<&Outcome>) -> Option<Measured>,
+) -> Outcome {
+    // llc reports on no other function.
+    let is_entry = code.function.property("isEntryFunction") == Some("true");
+    let mut planner = Planner::new(Variant::Within(restraint), if is_entry { trials } else { Trials::None });
+    let outcome = optimize_function(code, options, &mut planner).outcome;
+    let most_waves = code.function.property("occupancy").and_then(|waves| waves.parse().ok());
+    let Some(most_waves) = most_waves.filter(|_| planner.wants_trials && !outcome.edits.is_empty()) else {
+        return outcome;
+    };
+    let other = |variant: Variant| Some(variant.outcome(code, options)).filter(|other| !other.unproved);
+    let bolder = planner.is_held_back.then(|| other(Variant::Unbudgeted)).flatten();
+    let bolder = bolder.filter(|bolder| accesses(bolder) < accesses(&outcome));
+    let candidates = bolder.into_iter().chain([outcome.clone()]).chain(Variant::fallbacks().filter_map(other));
+    match least_harmful(candidates, most_waves, compile) {
+        Some(chosen) => Outcome { warnings: outcome.warnings, ..chosen },
+        None => outcome,
     }
 }
 
@@ -134,11 +126,22 @@ fn least_harmful(
 /// Plans by a variant, and notes what a trial needs to know.
 struct Planner {
     variant: Variant,
-    is_in_doubt: bool,
+    trials: Trials,
+    wants_trials: bool,
     is_held_back: bool,
 }
 
+impl Planner {
+    fn new(variant: Variant, trials: Trials) -> Self {
+        Self { variant, trials, wants_trials: false, is_held_back: false }
+    }
+}
+
 impl Watcher for Planner {
+    fn restraint(&self, _: &str, _: &Options) -> Restraint {
+        if let Variant::Within(restraint) = self.variant { restraint } else { Restraint::None }
+    }
+
     fn plan<'a>(&mut self, facts: &'a Facts<'a>, settings: &Settings) -> Plan<'a> {
         let free = RegisterPrices::default();
         let plan = match self.variant {
@@ -146,7 +149,11 @@ impl Watcher for Planner {
             Variant::Unbudgeted => plan_at(facts, settings, &free, &mut Cheapest),
             Variant::Drawn(draw) => plan_at(facts, settings, &free, &mut draw.chooser(settings.costs)),
         };
-        self.is_in_doubt = is_in_doubt(facts, &plan, settings.costs);
+        self.wants_trials = match self.trials {
+            Trials::None => false,
+            Trials::Doubtful => is_in_doubt(facts, &plan, settings.costs),
+            Trials::All => true,
+        };
         self.is_held_back = plan.prices.hold_back();
         plan
     }
@@ -186,8 +193,7 @@ mod tests {
         let module = Module::parse(include_str!("../../corpus/shader.mir")).unwrap();
         let (function, options) = (module.function(0).unwrap(), Options::default());
         let code = Code::new(&function, &module.ir, &options.target).unwrap();
-        let outcomes: Vec<_> =
-            Variant::fallbacks().map(|variant| Proposal::of(&code, &options, variant).outcome).collect();
+        let outcomes: Vec<_> = Variant::fallbacks().map(|variant| variant.outcome(&code, &options)).collect();
         assert!(outcomes.iter().all(|outcome| outcome.warnings.is_empty()));
         let scalar_loads: BTreeSet<_> = outcomes.iter().map(|outcome| outcome.after.scalar).collect();
         assert!(scalar_loads.len() > 3, "{scalar_loads:?}");

@@ -154,10 +154,7 @@ impl Watcher for Suppliers<'_> {
 /// Optimizes the function as a plain run does.
 fn choices(code: &Code, context: Context) -> Choices {
     let mut suppliers = Suppliers { context, fates: Stored::default() };
-    let (outcome, mut fates) = (
-        optimize_function(code, context.options, context.options.restraint(code), &mut suppliers).outcome,
-        suppliers.fates,
-    );
+    let (outcome, mut fates) = (optimize_function(code, context.options, &mut suppliers).outcome, suppliers.fates);
     if outcome.unproved {
         fates = context.spool.store(fates.iter().map(|(inst, _)| (inst, KEPT.into())));
     }

@@ -25,7 +25,7 @@ const SAMPLES: usize = 100;
 pub fn observe(code: &Code, context: Context) -> (Rewritten, Function, Vec<Attempt>) {
     let listing = Listing { function: code.function, lines: context.lines };
     let mut observer = Observer { context, listing, report: Function::default(), notes: Notes::default() };
-    let rewritten = optimize_function(code, context.options, context.options.restraint(code), &mut observer);
+    let rewritten = optimize_function(code, context.options, &mut observer);
 
     let (Observer { mut report, notes, .. }, outcome) = (observer, &rewritten.outcome);
     report.name.clone_from(&outcome.name);
